@@ -277,6 +277,19 @@ class Study:
             self.problem, self.budget_used, self.cost_used
         )
 
+    def repeat(self, trial: Trial | int, why: str = "on request") -> Trial:
+        """Open a new trial at the settings of an earlier one. It counts against the budget.
+
+        Args:
+            trial: The trial to measure again, or its id.
+            why: What the repeat is to find out. It is kept as the new trial's `why`.
+        """
+        with self._store.writing() as ledger:
+            if not (original := find_trial(ledger, trial)).admissible:
+                raise BostratError(f"trial {original.id} lies outside the problem's bounds or constraints")
+            self._record(Repeat(first_id=len(ledger.trials), ids=[original.id], why=why))
+            return _copies(ledger.trials[-1:])[0]
+
     def confirm(self) -> list[Trial]:
         """New trials that measure the leading settings again, as far as the budget goes."""
         if len(self.problem.objectives) > 1 or self.problem.compared:
@@ -406,7 +419,7 @@ class Study:
         with self._store.writing() as ledger:
             if snapshot.events < ledger.must_see:
                 return None
-            if not proposal.points:
+            if not (proposal.points or proposal.repeats):
                 raise SpaceExhausted(stopping.exhaustion(ledger.problem).reason)
             for note in proposal.fallbacks:
                 logger.warning("%s", note)
@@ -416,6 +429,7 @@ class Study:
                 first_id=len(ledger.trials),
                 points=proposal.points,
                 tags=proposal.tags if any(proposal.tags) else [],
+                repeats=proposal.repeats,
                 state=proposal.state,
                 fallbacks=proposal.fallbacks,
                 choice=None if choice.strategy == ledger.choice.strategy else choice,

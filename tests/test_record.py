@@ -87,7 +87,7 @@ def test_a_torn_header_starts_afresh(study, cut):
         (b'"id": 1', b'"id": 0', "line 4: damaged .trial 0 already has a result"),
         (b'"y": 0.5', b'"y": NaN', "line 3: damaged"),
         (b'"event": "ask"', b'"event": "what"', "line 2: damaged"),
-        (b'"format": 1', b'"format": 2', "newer bostrat"),
+        (b'"format": 2', b'"format": 3', "newer bostrat"),
     ],
 )
 def test_damage_is_named_by_line_and_left_alone(study, old, new, message):

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from bostrat import replaying
-from bostrat.cli import reports
+from bostrat.cli import answers, reports
 from bostrat.cli.output import Report, reported, stop
 from bostrat.cli.progress import showing_progress
 from bostrat.run import loop
@@ -108,7 +108,7 @@ def best(
     as_json: AsJson = False,
 ) -> Report:
     """Recommend settings, or show the front."""
-    return reports.recommendation(Study.load(record, trust=trust, device=device), evaluated=not optimum)
+    return answers.recommendation(Study.load(record, trust=trust, device=device), evaluated=not optimum)
 
 
 @app.command()
@@ -117,7 +117,7 @@ def diagnose(
     record: RecordPath, trust: Trust = False, device: Device = None, as_json: AsJson = False
 ) -> Report:
     """Say whether the model can be trusted, and what to do if not."""
-    return reports.model_checks(Study.load(record, trust=trust, device=device), full=True)
+    return answers.model_checks(Study.load(record, trust=trust, device=device), full=True)
 
 
 @app.command()

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from bostrat import sheets
-from bostrat.cli import reports
+from bostrat.cli import answers
 from bostrat.cli.commands import AsJson, ConfigPath, RecordPath, app
 from bostrat.cli.output import Report, note, reported, table
 from bostrat.errors import BostratError
@@ -171,7 +171,7 @@ def tell(
     )
     facts, waiting, pending = asdict(told), _waiting(study), [trial.id for trial in study.pending]
     ending = None if study.problem.stopping == Stopping() else study.should_stop()
-    checks = reports.model_checks(study)
+    checks = answers.model_checks(study)
     lacking = sorted(set(waiting) - set(pending))
     counts = ", ".join(f"{facts[key]:,} {words}" for key, words in _COUNTED.items() if facts[key])
     lines = [

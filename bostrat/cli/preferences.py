@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bostrat.cli import reports
+from bostrat.cli import answers
 from bostrat.cli.commands import AsJson, ConfigPath, app
 from bostrat.cli.output import Report, note, reported, table
 from bostrat.errors import SpaceExhausted
@@ -33,7 +33,7 @@ def compare(
             break
         study.compare(*(pair[::-1] if answer == "2" else pair), tie=answer == "=")
         made += 1
-    found = reports.recommendation(study) if study.comparisons else Report("", None)
+    found = answers.recommendation(study) if study.comparisons else Report("", None)
     text = f"Comparisons: {made} new, {len(study.comparisons)} in all.\n\n{found.text}"
     return Report(text.rstrip(), {"new": made, "comparisons": len(study.comparisons), "best": found.data})
 

@@ -1,15 +1,12 @@
 """What each command has to say, as text and as JSON."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict
 from typing import get_args
 
+from bostrat.cli.answers import model_checks, points_table, recommendation
 from bostrat.cli.output import Report, table
-from bostrat.diagnosing import Diagnosis
-from bostrat.display import told_apart
 from bostrat.errors import BostratError
-from bostrat.problem import Ending, Params, Problem
+from bostrat.problem import Ending
 from bostrat.problem.trials import Status, budgeted, costs
 from bostrat.recipes import Choice, get_recipe, list_recipes
 from bostrat.recipes.selection import RULES
@@ -35,18 +32,6 @@ def summary(study: Study, ending: Ending) -> Report:
     state, checks = facts.text.removesuffix(f"\nEnded: {ending}"), model_checks(study)
     text = f"Finished: {ended}\n{state}\n\n{found.text}\n\n{checks.text}"
     return Report(text, {**facts.data, **found.data, "diagnosis": checks.data}, ok)
-
-
-def model_checks(study: Study, *, full: bool = False) -> Report:
-    """In short, only the verdict and what calls for action."""
-    try:
-        found = study.diagnose()
-    except BostratError as error:
-        if full:
-            raise
-        found = Diagnosis(None, f"The model was not checked: {error}")  # the results are safe all the same
-    data = {"trusted": found.trusted, "verdict": found.verdict, "findings": list(map(asdict, found.findings))}
-    return Report(str(found) if full else found.summary, data)
 
 
 def verdict(config: Config, trials: int, changes: list[str]) -> Report:
@@ -83,32 +68,10 @@ def status(study: Study) -> Report:
             )
             for trial in best
         ]
-        points = _points(problem, problem.outcomes, rows)
+        points = points_table(problem, problem.outcomes, rows)
         text = f"Best observed (as measured, so noise flatters it; `bostrat best` uses the model):\n{points}"
     observed = [{"id": trial.id, "params": trial.params, "values": trial.values} for trial in best]
     return Report(f"{facts.text}\n\n{text}", facts.data | {"best_observed": observed})
-
-
-def recommendation(study: Study, *, evaluated: bool = True) -> Report:
-    """The best point, or the front if there are several objectives."""
-    problem = study.problem
-    if len(problem.objectives) > 1:
-        if not evaluated:
-            raise BostratError("with several objectives no one point is best; drop --optimum for the front")
-        return _front(study)
-    best = study.best(evaluated=evaluated)
-    (name,), (predicted, low, high) = problem.objectives, told_apart(best.predicted, *best.interval)
-    lines = [
-        f"Best: trial {best.id}" if evaluated else "The model's optimum:",
-        table(best.params.items()),
-        f"Predicted {name}: {predicted} (95% interval {low} to {high})",
-    ]
-    if not problem.compared:
-        observed = "not evaluated" if best.observed is None else told_apart(best.observed, *best.interval)[0]
-        lines.append(f"Observed {name}: {observed}")
-    if problem.requirements:
-        lines.append(f"Chance that the outcome constraints hold: {best.feasibility:.0%}")
-    return Report("\n".join(lines), asdict(best))
 
 
 def recipes() -> Report:
@@ -128,47 +91,6 @@ def recipe(name: str) -> Report:
     found = get_recipe(name)
     text = str(Choice(strategy=found.strategy, reason=found.summary))
     return Report(text, {"name": name, "summary": found.summary, "strategy": found.strategy.to_dict()})
-
-
-def _front(study: Study) -> Report:
-    problem, front = study.problem, study.pareto()
-
-    def estimate(*values: float) -> str:
-        predicted, low, high = told_apart(*values)
-        return predicted + (f" ({low} to {high})" if low != high else "")
-
-    first = next(iter(problem.objectives))
-    front.sort(key=lambda point: point.predicted[first])
-    rows = [
-        (
-            point.id,
-            [
-                estimate(*(part[name] for part in (point.predicted, *point.interval)))
-                for name in problem.objectives
-            ],
-            point.params,
-        )
-        for point in front
-    ]
-    points = _points(problem, list(problem.objectives), rows)
-    text, data = f"The front (predicted, with 95% intervals):\n{points}", [asdict(point) for point in front]
-    try:
-        favourite = study.favourite().id
-    except BostratError:  # no comparison stands
-        return Report(text, data)
-    marked = [point | {"favourite": point["id"] == favourite} for point in data]
-    return Report(f"{text}\nYour comparisons favour trial {favourite}.", marked)
-
-
-def _points(
-    problem: Problem, outcomes: Sequence[str], rows: Sequence[tuple[int | None, list[str], Params]]
-) -> str:
-    """A table with a row per trial: its id, its outcomes as text, and its settings."""
-    body = [
-        [trial_id, *values, *(params.get(name, "") for name in problem.parameters)]
-        for trial_id, values, params in rows
-    ]
-    return table([["id", *outcomes, *problem.parameters], *body])
 
 
 def _overview(study: Study) -> Report:

@@ -1,6 +1,6 @@
 """The pure function at the centre: from a job to points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from bostrat.engine.schedules import follow
 from bostrat.engine.surrogate import NUMERICAL_ERRORS
 from bostrat.errors import BostratError
 from bostrat.problem import Params
+from bostrat.problem.trials import Recheck
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Proposal:
     tags: list[tuple[int, ...]]
     state: dict[str, Any]
     fallbacks: list[str]
+    repeats: list[Recheck] = field(default_factory=list)
 
 
 def propose(job: Job, n: int) -> Proposal:

@@ -20,6 +20,9 @@ Status = Literal["pending", "completed", "failed", "stopped", "cancelled"]
 WALL_TIME = "seconds"
 """The measured cost that a trial's execution gives, where its result does not."""
 
+CONFIRMING = "to tell the leading settings apart"
+"""Why `confirm` repeats a trial."""
+
 
 class Execution(Spec):
     """How a trial ran."""
@@ -49,7 +52,9 @@ class Trial:
     tag: tuple[int, ...] = ()
     """The recipe's own note, such as the trust region that proposed it."""
     repeat_of: int | None = None
-    """The trial that this one measures again, to confirm it."""
+    """The trial that this one measures again."""
+    why: str | None = None
+    """What that repeat is to find out, in words."""
     suggested: Params | None = None
     """What was suggested, if other settings were used."""
     execution: Execution | None = field(default=None, compare=False)
@@ -71,6 +76,13 @@ class Trial:
     def label(self) -> str:
         """The status as tables show it, where a failure that teaches nothing is a "mishap"."""
         return self.status if self.learn else "mishap"
+
+
+class Recheck(NamedTuple):
+    """A trial to measure again, and what that is to find out."""
+
+    id: int
+    why: str
 
 
 class Comparison(NamedTuple):

@@ -9,11 +9,12 @@ from pydantic import Field
 
 from bostrat.errors import SpecError
 from bostrat.problem import Ending, Execution, Params, Problem, Trial
-from bostrat.problem.trials import Status
+from bostrat.problem.trials import CONFIRMING, Recheck, Status
 from bostrat.recipes import Choice, Environment
 from bostrat.spec import Spec, Whole
 
-FORMAT = 1
+FORMAT = 2
+"""Each format so far only adds events and fields, so earlier ones are read as they are."""
 
 
 class BaseEvent(Spec):
@@ -41,6 +42,8 @@ class Ask(BaseEvent):
     points: list[Params]
     tags: list[tuple[int, ...]] = []
     """One per point, or none."""
+    repeats: list[Recheck] = []
+    """The trials that follow the points, each at the settings of an earlier one."""
     state: dict[str, Any]
     fallbacks: list[str] = []
     choice: Choice | None = None
@@ -105,6 +108,7 @@ class Repeat(BaseEvent):
     event: Literal["repeat"] = "repeat"
     first_id: int
     ids: list[int]
+    why: str = CONFIRMING
 
 
 class Compare(BaseEvent):

@@ -107,7 +107,7 @@ class Journal:
         if not self._started:
             if not (isinstance(fields, dict) and fields.get("event") == "study" and "format" in fields):
                 raise self._refusal("not a bostrat record")
-            if fields["format"] != FORMAT:
+            if fields["format"] not in range(1, FORMAT + 1):
                 raise self._refusal(f"record format {fields['format']!r} needs a newer bostrat")
         try:
             return from_fields(fields)

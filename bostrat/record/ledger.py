@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from bostrat.errors import BostratError
 from bostrat.problem import Comparison, Ending, Params, Problem, Trial
-from bostrat.problem.trials import is_comparable
+from bostrat.problem.trials import Recheck, is_comparable
 from bostrat.recipes import Choice, Situation
 from bostrat.record.events import (
     PACING,
@@ -122,8 +122,11 @@ class Ledger:
             raise BostratError(f"the ask follows {ask.seen} events, but {self.events} come before it")
         if ask.tags and len(ask.tags) != len(ask.points):
             raise BostratError(f"{len(ask.points)} points have {len(ask.tags)} tags")
-        for row, params in enumerate(self._settings(ask.first_id, ask.points)):
+        points, repeated = self._settings(ask.first_id, ask.points), self._repeating(ask.repeats)
+        for row, params in enumerate(points):
             self._open(params, tag=ask.tags[row] if ask.tags else ())
+        for fields in repeated:
+            self._open(**fields)
         self._adopt(ask.choice, ask.first_id)
         self.environment = ask.environment or self.environment
         self.fallbacks += [(ask.first_id, note) for note in ask.fallbacks]
@@ -180,9 +183,17 @@ class Ledger:
         self.budget_used -= 1
 
     def _apply_repeat(self, repeat: Repeat) -> None:
-        points = self._settings(repeat.first_id, [self._known(each).params for each in repeat.ids])
-        for params, original in zip(points, repeat.ids, strict=True):
-            self._open(params, repeat_of=original)
+        self._settings(repeat.first_id, [])
+        for fields in self._repeating([Recheck(each, repeat.why) for each in repeat.ids]):
+            self._open(**fields)
+
+    def _repeating(self, rechecks: list[Recheck]) -> list[dict[str, Any]]:
+        """The fields of the trials that measure these again."""
+        points = self.problem.space.accept_rows([self._known(each.id).params for each in rechecks])
+        return [
+            {"params": params, "repeat_of": each.id, "why": each.why}
+            for params, each in zip(points, rechecks, strict=True)
+        ]
 
     def _apply_compare(self, compare: Compare) -> None:
         if compare.winner == compare.loser:

@@ -12,7 +12,7 @@ from bostrat import stopping
 from bostrat.errors import BostratError, SpaceExhausted, SpecError
 from bostrat.problem import Ending, Problem, Trial
 from bostrat.problem.stopping import Stopping
-from bostrat.problem.trials import budgeted, costs
+from bostrat.problem.trials import CONFIRMING, budgeted, costs
 from bostrat.recipes.selection import LARGE_BATCH
 from bostrat.run.checkpoints import Lineage
 from bostrat.run.evaluator import Evaluator
@@ -100,7 +100,7 @@ class _Run:
         if not self._study.problem.stopping.confirm or self._ending == stopping.TIME:
             return False
         asked = budgeted(self._study.trials)
-        return bool(asked) and asked[-1].repeat_of is None and not self._recorder.out_of_patience
+        return bool(asked) and asked[-1].why != CONFIRMING and not self._recorder.out_of_patience
 
     def _reap(self) -> None:
         for future in [future for future in self._running if future.done()]:
