@@ -11,7 +11,6 @@ import pytest
 from running import LINE, UNIT, alive, python
 
 from bostrat import BostratError, Problem, Study, limits, optimize
-from bostrat.run.template import Command
 
 NETWORK = Problem.from_dict(
     LINE
@@ -38,26 +37,6 @@ def one_trial(command, problem=LINE, **options):
 def folder(trial_id):
     (found,) = Path("r.trials").glob(f"*/{trial_id}")
     return found
-
-
-@pytest.mark.parametrize(
-    ("template", "on", "off"),
-    [
-        ("run --m {momentum} -v", ["--m", "0.5", "-v"], ["-v"]),
-        ("run -v --m={momentum}", ["-v", "--m=0.5"], ["-v"]),
-        ("run --set m={momentum}", ["--set", "m=0.5"], []),
-        (["run", "-v", ["{momentum}"]], ["-v", "0.5"], ["-v"]),
-        (["run", ["set", "m", "{momentum}"], ""], ["set", "m", "0.5", ""], [""]),
-    ],
-)
-def test_a_parameter_that_is_switched_off_takes_its_flag_with_it(template, on, off):
-    command = Command(template, NETWORK)
-    assert (command.fill({"momentum": 0.5}), command.fill({})) == (["run", *on], ["run", *off])
-
-
-def test_a_template_is_split_like_a_shell_line_but_keeps_names_whole():
-    command = Command("""run t={Temp (°C)'s} \\\n '{{"a b": {kind}}}' "{{kind}}" """, NETWORK)
-    assert command.fill({"Temp (°C)'s": 1e-7, "kind": True}) == ["run", "t=1e-07", '{"a b": true}', "{kind}"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -14,7 +14,10 @@ PROVIDED = ("id", "worker", "folder", "checkpoint", "settings", "result")
 """Placeholders beside the parameters. A parameter of the same name comes first."""
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
-_SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "fish", "csh", "tcsh"}
+_FLAG = re.compile(r"--?[^\W\d][^={}]*")
+_SHELL = re.compile(r"(a|r?ba|da|fi|t?c|r?z|m?k|ya)?sh[\d.-]*")
+_SHELL_SCRIPT_OPTION = re.compile(r"[-+][a-z]*c|--[a-z-]*command", re.IGNORECASE)
+_CODE_OPTION = re.compile(r"-[A-Za-z]{0,2}[ce]|--(command|eval|wrap)")
 _OPERATOR = re.compile(r"\|\|?|&&?|<|\d?>>?|\d?>&\d")
 
 
@@ -35,10 +38,7 @@ class Text:
         """`None` if it names a parameter that is switched off."""
 
         def replacement(token: re.Match[str]) -> str:
-            if token[1] is None:
-                return token[0][0]
-            value = values[token[1]]
-            return str(value) if isinstance(value, str | PurePath) else json.dumps(value)
+            return token[0][0] if token[1] is None else _spelled(values[token[1]])
 
         return _TOKEN.sub(replacement, self.source) if self.names <= values.keys() else None
 
@@ -48,33 +48,31 @@ class Command:
 
     def __init__(self, template: str | Sequence[str | list[str]], problem: Problem) -> None:
         allowed = dict.fromkeys([*problem.parameters, *PROVIDED])
-        conditions = {
-            name: parameter.when for name, parameter in problem.parameters.items() if parameter.when
-        }
+        conditional = {name for name, parameter in problem.parameters.items() if parameter.when}
         self._groups: list[list[Text]] = []
         for item in _split(template) if isinstance(template, str) else template:
             group = [Text(source, allowed) for source in ([item] if isinstance(item, str) else item)]
-            if isinstance(item, str) and group[0].names & conditions.keys() and self._awaits_value(item):
+            if isinstance(item, str) and _is_value_of(item, conditional) and self._ends_in_flag():
                 self._groups[-1] += group
             elif group:
                 self._groups.append(group)
         self._arguments = [text for group in self._groups for text in group]
-        if not self._arguments or self._arguments[0].names & conditions.keys():
+        if not self._arguments or self._arguments[0].names & conditional:
             raise SpecError("name the program to run, as in: python train.py --lr {lr}")
         self.names = {name for text in self._arguments for name in text.names}
         self.program = self._arguments[0]
         self._check_groups(problem)
-        self._check_shells(problem)
+        self._check_code(problem)
 
     def fill(self, values: Mapping[str, Any]) -> list[str]:
+        """The arguments for these values of the placeholders."""
         groups = ([text.fill(values) for text in group] for group in self._groups)
         return [str(argument) for group in groups if None not in group for argument in group]
 
-    def _awaits_value(self, argument: str) -> bool:
-        """Whether the last argument is a flag, such as --momentum, of which this one is the value."""
+    def _ends_in_flag(self) -> bool:
         match self._groups[-1:]:
-            case [[flag]]:
-                return bool(re.fullmatch(r"--?[^-={}][^={}]*", flag.source)) and not argument.startswith("-")
+            case [[last]]:
+                return bool(_FLAG.fullmatch(last.source))
         return False
 
     def _check_groups(self, problem: Problem) -> None:
@@ -88,30 +86,74 @@ class Command:
                         "an argument; separate them, or pass {settings}, a JSON file"
                     )
 
-    def _check_shells(self, problem: Problem) -> None:
-        """The script of `sh -c` is code, which no text may become."""
-        textual = {name for name, parameter in problem.parameters.items() if _may_be_text(parameter)}
-        textual |= {"folder", "checkpoint", "settings", "result"} - problem.parameters.keys()
-        in_shell = is_script = False
-        for text in self._arguments:
-            if in_shell and text.source.startswith("-"):
-                is_script |= bool(re.fullmatch(r"-[a-z]*c[a-z]*", text.source))
-            elif is_script:
-                for name in sorted(text.names & textual):
-                    raise SpecError(
-                        f"a shell would run {{{name}}} as code; "
-                        f"pass it after the script, as in: sh -c 'train \"$1\"' sh {{{name}}}"
-                    )
-                in_shell = is_script = False
-            elif in_shell:
-                in_shell = text.source in ("pipefail", "errexit", "nounset")  # the value of -o
-            else:
-                in_shell = PurePath(text.source).name in _SHELLS
+    def _check_code(self, problem: Problem) -> None:
+        """No text may land in an argument that is run as code."""
+        texts = {name for name, parameter in problem.parameters.items() if _may_be_text(parameter)}
+        paths = {"folder", "checkpoint", "settings", "result"} - problem.parameters.keys()
+        for argument in _shell_scripts(self._arguments):
+            if name := min(argument.names & (texts | paths), default=None):
+                raise SpecError(
+                    f"a shell would run {{{name}}} as code; "
+                    f"pass it after the script, as in: sh -c 'train \"$1\"' sh {{{name}}}"
+                )
+        for argument in _other_code(self._arguments):
+            if name := min(argument.names & texts, default=None):
+                raise SpecError(
+                    f"{{{name}}} would be run as code in {argument.source!r:.200}; "
+                    "move that code into a script, and give it the value as an argument or in {settings}"
+                )
+
+
+def _shell_scripts(arguments: Sequence[Text]) -> Iterator[Text]:
+    """The arguments that may be the script of a shell's `-c`.
+
+    Which one it is depends on the shell's other options. But a script can read later arguments only
+    through a `$`, so all from `-c` to the first `$` count, whatever options come before or between.
+    """
+    has_options = follows_shell = may_be_script = False
+    for argument in arguments:
+        # A shell that is given a file first hands all the rest to that file.
+        has_options |= follows_shell and argument.source.startswith(("-", "+"))
+        may_be_script |= has_options and bool(_SHELL_SCRIPT_OPTION.match(argument.source))
+        if may_be_script:
+            yield argument
+        may_be_script &= "$" not in _literal(argument.source)
+        follows_shell = bool(_SHELL.fullmatch(PurePath(argument.source).name))
+
+
+def _other_code(arguments: Sequence[Text]) -> Iterator[Text]:
+    """Code for any other program, as in `python -c`, `su -c` or `sbatch --wrap`, and all that follows ssh."""
+    previous, is_remote = "", False
+    for argument in arguments:
+        takes_code = any(map(_CODE_OPTION.fullmatch, (previous, argument.source.partition("=")[0])))
+        if is_remote or (takes_code and _needs_quotes(_literal(argument.source))):
+            yield argument
+        previous = argument.source
+        is_remote |= PurePath(previous).name == "ssh"
+
+
+def _is_value_of(argument: str, names: Collection[str]) -> bool:
+    """Whether it is one of these placeholders, perhaps with a suffix as in `{size}px`, and no `key=value`."""
+    token = _TOKEN.match(argument)
+    return token is not None and token[1] in names and "=" not in _literal(argument)
+
+
+def _literal(source: str) -> str:
+    """With a plain word in the place of each placeholder."""
+    return _TOKEN.sub(lambda token: "_" if token[1] else token[0], source)
+
+
+def _spelled(value: Any) -> str:
+    return str(value) if isinstance(value, str | PurePath) else json.dumps(value)
+
+
+def _needs_quotes(word: str) -> bool:
+    return shlex.quote(word) != word
 
 
 def _may_be_text(parameter: Any) -> bool:
     values = getattr(parameter, "values", None) or [getattr(parameter, "value", None)]
-    return any(isinstance(value, str) and shlex.quote(value) != value for value in values)
+    return any(_needs_quotes(_spelled(value)) for value in values)
 
 
 def _split(template: str) -> list[str]:
@@ -124,9 +166,9 @@ def _split(template: str) -> list[str]:
         words = shlex.split(masked.replace("\\\n", " "))
     except ValueError as error:
         raise SpecError(f"{str(error).lower()}; mend the quotes, or write the command as a list") from None
-    for word in filter(_OPERATOR.fullmatch, words):
+    if operator := next(filter(_OPERATOR.fullmatch, words), None):
         raise SpecError(
-            f"no shell runs the command, so {word} would be an argument; "
+            f"no shell runs the command, so {operator} would be an argument; "
             "move it into a script, or write the command as a list if that is meant"
         )
     return [re.sub("\0", lambda _: next(placeholders), word) for word in words]
