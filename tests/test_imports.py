@@ -10,7 +10,7 @@ import bostrat
 ROOT = Path(bostrat.__file__).parent
 LAYERS = [
     {"display", "errors", "limits"},
-    {"spec"},
+    {"files", "spec"},
     {"problem"},
     {"recipes"},
     {"engine", "record"},

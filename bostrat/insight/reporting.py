@@ -14,6 +14,7 @@ from plotly.offline import get_plotlyjs
 
 from bostrat.display import told_apart
 from bostrat.errors import BostratError
+from bostrat.files import as_path, replaced
 from bostrat.insight import plots
 from bostrat.insight.style import NothingToPlot, shown
 from bostrat.problem import Problem, Trial
@@ -24,16 +25,28 @@ _MARK = "<!DOCTYPE html><!-- bostrat report -->"
 
 
 def report(study: Study | str | os.PathLike[str], path: str | os.PathLike[str]) -> None:
-    """Write the page of a study or a record. It needs no network, and replaces only an earlier report."""
-    study, path = study if isinstance(study, Study) else Study.load(study), Path(path)
+    """Write a study's page, which needs no network.
+
+    Args:
+        study: A study, or the path of its record.
+        path: Where the page goes. Only an earlier report is replaced, and only once the new one is whole.
+    """
+    study, path = study if isinstance(study, Study) else Study.load(study), as_path(path)
     try:
-        with suppress(FileNotFoundError), path.open("rb") as earlier:
-            if earlier.read(len(_MARK)) not in (b"", _MARK.encode()):
-                raise BostratError(f"{path} is not a report, and is left as it is; name another file")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(_MARK + _page(study), encoding="utf-8", errors="backslashreplace")
+        if path.exists() and not _is_report(path):
+            raise BostratError(f"{path} is not a report, and is left as it is; name another file")
+        with replaced(path) as file:
+            file.write((_MARK + _page(study)).encode(errors="backslashreplace"))
     except OSError as error:
         raise BostratError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _is_report(path: Path) -> bool:
+    """An empty file counts, but no device or pipe, which a new file must not take the place of."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_MARK)) in (b"", _MARK.encode())
 
 
 def _page(study: Study) -> str:

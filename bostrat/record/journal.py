@@ -4,10 +4,12 @@ import json
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from bostrat.errors import BostratError, RecordError
+from bostrat.files import sync, sync_folder
 from bostrat.record.events import FORMAT, Event, from_fields
 
 logger = logging.getLogger("bostrat")
@@ -39,26 +41,25 @@ class Journal:
 
     @contextmanager
     def lock(self, purpose: str, *, wait: bool = True) -> Iterator[None]:
-        from filelock import FileLock, Timeout  # slow to import, and readers never need it
+        from filelock import Timeout  # slow to import, and readers never need it
 
-        with self._reporting("lock"):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path.with_name(f".{self.path.name}.{purpose}.lock"))
-            try:
-                lock.acquire(blocking=wait, poll_interval=0.005)
-            except Timeout:
-                raise RecordError(f"another {purpose} is using {self.path}; wait for it or stop it") from None
-        try:
+        from bostrat.record.locks import locked
+
+        with ExitStack() as held:
+            with self._reporting("lock"):
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    held.enter_context(locked(self.path.with_name(f".{self.path.name}.{purpose}"), wait=wait))
+                except Timeout:
+                    raise RecordError(
+                        f"another {purpose} is using {self.path}; wait for it or stop it"
+                    ) from None
             yield
-        finally:
-            lock.release()
 
     def read(self) -> Iterator[Event]:
         """The events added since the last call. One that the caller raises on is offered again."""
         with self._reporting("read"), self.path.open("rb") as file:
-            file.seek(self._offset - len(self._last))
-            if file.read(len(self._last)) != self._last:
-                raise RecordError(f"{self.path} was replaced or edited while in use; load it again")
+            self._seek_unread(file)
             for line in file:
                 if not line.isspace():
                     if (event := self._parse(line)) is None:
@@ -71,20 +72,19 @@ class Journal:
         """The line is on disk when this returns, and absent if this raises."""
         if self._last and not self._last.endswith(b"\n"):
             line = b"\n" + line
-        with self._reporting("write"), self.path.open("ab", buffering=0) as file:
-            if file.tell() > self._offset:
-                logger.warning("%s: dropped a last line that a crash had cut short", self.path)
-                file.truncate(self._offset)
+        with self._reporting("write"), self.path.open("a+b", buffering=0) as file:
+            self._drop_torn_line(file)
             try:
                 unwritten = memoryview(line)
                 while unwritten:
                     unwritten = unwritten[file.write(unwritten) :]
-                os.fsync(file.fileno())
+                sync(file.fileno())
             except OSError:
-                file.truncate(self._offset)
+                if line.startswith(self._unread(file)):  # or it holds another writer's line too
+                    file.truncate(self._offset)
                 raise
         if not self._started:
-            self._sync_folder()
+            sync_folder(self.path.parent)
         self._started = True
         self._advance(line)
 
@@ -119,14 +119,28 @@ class Journal:
         self._line += line.count(b"\n")
         self._last = (self._last + line[-_FINGERPRINT:])[-_FINGERPRINT:]
 
-    def _sync_folder(self) -> None:
-        """A new file survives a power cut only once its folder is on disk."""
-        with suppress(OSError):  # Windows and some network disks cannot sync a folder
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+    def _seek_unread(self, file: BinaryIO) -> None:
+        file.seek(self._offset - len(self._last))
+        if file.read(len(self._last)) != self._last:
+            raise RecordError(f"{self.path} was replaced or edited while in use; load it again")
+
+    def _unread(self, file: BinaryIO) -> bytes:
+        self._seek_unread(file)
+        return file.read()
+
+    def _drop_torn_line(self, file: BinaryIO) -> None:
+        """A whole line is another writer's, who took over the lock while this one was stalled.
+
+        It must stay, and a line that was made without knowing of it, perhaps with its ids, cannot follow.
+        """
+        if not (unread := self._unread(file)):
+            return
+        if b"\n" in unread or self._parse(unread):
+            raise RecordError(
+                f"another process wrote to {self.path} meanwhile; nothing was recorded, so try again"
+            )
+        logger.warning("%s: dropped a last line that a crash had cut short", self.path)
+        file.truncate(self._offset)
 
     @contextmanager
     def _reporting(self, action: str) -> Iterator[None]:
