@@ -51,7 +51,10 @@ def with_z(kind="real", **fields):
         (with_z("ordinal", values=[1, 3, 2]), "out of order"),
         (with_z("categorical", values={"a", "b"}), "write a list"),
         (with_z("categorical", values=["a", "a"]), "listed twice"),
-        (with_z("categorical", values=["a", "b"], descriptors={"d": [1, 1]}), "same descriptors"),
+        (
+            with_z("categorical", values=list("abcdef"), descriptors={"d": [1, 2, 1, 3, 3, 3]}),
+            "'a' and 'c' have the same descriptors, as do 'd' and 'e' and 'f';",
+        ),
         (with_z(bounds=[0, 1], when={"kind": "sdg"}), "did you mean 'sgd'"),
         (with_z(bounds=[0, 1], when={"x": 1}), "give it a step"),
         (with_z("integer", bounds=[0, 4], step=2, when={"z": 1}), "z is never 1"),

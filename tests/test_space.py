@@ -146,3 +146,42 @@ def test_cells_are_read_as_meant(parameter, cell, expected):
 def test_sparsity_limit(limit, most):
     space = Space(dict.fromkeys("abc", Real(bounds=(0, 1))), [f"nonzero(a, b, c) {limit}"])
     assert space.constraints[0].sparsity == (("a", "b", "c"), most)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "allowed_where_off"),
+    [
+        ("stir > heat", True),
+        ("heat < 2 * stir", True),
+        ("heat <= 4 + stir", False),
+        ("heat <= max(4, stir)", False),
+        ("stir + 1 >= 5", True),
+        ("heat <= stir <= 9", True),
+        ("stir == heat", True),
+        ("not stir <= heat", True),
+        ("heat > 9 or stir > heat", True),
+        ("not (heat > 1 and stir < heat)", True),
+        ("paddle == vessel", True),
+        ("stir + heat >= 5", True),
+        ("stir + heat >= 6", False),
+        ("stir - heat > 0", False),
+        ("stir > heat and heat > 9", False),
+        ("(stirred and stir > heat) or heat > 9", False),
+    ],
+)
+def test_a_comparison_lapses_where_one_whole_side_is_off(constraint, allowed_where_off):
+    when = {"stirred": True}
+    parameters = {
+        "stirred": Categorical(values=[False, True]),
+        "stir": Integer(bounds=(1, 10), when=when),
+        "paddle": Categorical(values=["glass", "steel"], when=when),
+        "vessel": Categorical(values=["glass", "steel"]),
+        "heat": Integer(bounds=(1, 10)),
+    }
+    space, always = Space(parameters, [constraint]), {"vessel": "glass", "heat": 5}
+    rows = space.accept_rows(
+        [always | {"stirred": False}]
+        + [always | {"stirred": True, "stir": stir, "paddle": "steel"} for stir in range(1, 11)]
+    )
+    expected = [allowed_where_off, *(bool(eval(constraint, {}, row)) for row in rows[1:])]
+    assert space.feasible(space.encode(rows)).tolist() == space.admits(rows) == expected

@@ -90,10 +90,10 @@ def _retiring(old: Ordinal | Categorical, new: Ordinal | Categorical) -> BasePar
         ordered = sorted(values) if all(map(is_number, values)) else values
         return _with(new, values=ordered, retired=(*new.retired, *dropped))
     described: Mapping[str, Sequence[float]] = getattr(old, "descriptors", {})
-    for name in (name for name in new.descriptors if name not in described):
+    if added := [name for name in new.descriptors if name not in described]:
         raise SpecError(
             f"earlier results need a number for {dropped[0]!r}; list it in both `values` and `retired`",
-            ("descriptors", name),
+            ("descriptors", added[0]),
         )
     descriptors = {
         name: dict(zip((*old.values, *new.values), (*described[name], *column), strict=True))

@@ -1,15 +1,15 @@
 """A constraint as a residual that is at most zero, or zero, where the constraint holds."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from bostrat.errors import SpecError
-from bostrat.problem.expression import ROUNDING, Array, Columns, Expression, parse
+from bostrat.problem.expression import COMPARISONS, ROUNDING, Array, Columns, Expression, parse
 
 EQUALITY_TOLERANCE = 1e-10
 """How far a suggestion may be from an equality, relative to the size of its terms."""
@@ -57,6 +57,31 @@ class Constraint:
         assert self.residual is not None
         return np.asarray(self.residual.size(columns) / 2)
 
+    def lapses(self, off: Columns) -> Any:
+        """The rows to which this does not apply. `off` gives the rows in which each name is switched off."""
+        return _all_off(self.condition, off) | _lapses(self.condition, off)
+
+    def allows(self, columns: Columns, off: Columns, equality_tolerance: float = EQUALITY_TOLERANCE) -> Array:
+        """As `holds`, where a comparison that lapses is never the reason to refuse a row."""
+        if off.keys().isdisjoint(self.names):
+            return self.holds(columns, equality_tolerance)
+        if self.residual is None:
+            return self.may_hold(lambda leaf, wanted: (leaf(columns) != 0) == wanted, off)
+        return np.asarray(self.holds(columns, equality_tolerance) | self.lapses(off))
+
+    def may_hold(self, can_be: Callable[[Expression, bool], Any], off: Columns) -> Array:
+        """Where this can be met, given where each operand of its logic `can_be` true, or false."""
+
+        def visit(node: Expression, wanted: bool) -> Any:
+            if node.operation == "not":
+                return visit(node.operands[0], not wanted)
+            if node.operation in ("and", "or"):
+                join = np.logical_and if (node.operation == "and") == wanted else np.logical_or
+                return reduce(join, (visit(operand, wanted) for operand in node.operands))
+            return can_be(node, wanted) | _lapses(node, off)
+
+        return np.asarray(visit(self.condition, True) | self.lapses(off))
+
     def holds(self, columns: Columns, equality_tolerance: float = EQUALITY_TOLERANCE) -> Array:
         if self.residual is None:
             return np.asarray(self.condition(columns) == 1)
@@ -67,6 +92,19 @@ class Constraint:
             slack = ROUNDING * magnitude
         within = residual < -slack if self.condition.operation == "<" else residual <= slack
         return np.asarray(within & np.isfinite(residual))
+
+
+def _all_off(expression: Expression, off: Columns) -> Any:
+    """Whether it has parameters, and every one of them is switched off."""
+    return reduce(np.logical_and, (off.get(name, False) for name in expression.names), bool(expression.names))
+
+
+def _lapses(node: Expression, off: Columns) -> Any:
+    """Whether `node` is a comparison with one whole side switched off. Of `40 + coolant`, 40 remains."""
+    if node.operation not in COMPARISONS:
+        return False
+    sides = [side for side in node.operands if not side.has_constant_term]
+    return reduce(np.logical_or, (_all_off(side, off) for side in sides), False)
 
 
 def parse_constraints(text: str, known: Mapping[str, tuple[Any, ...] | None]) -> Iterator[Constraint]:

@@ -125,14 +125,20 @@ class Expression:
         """The addends of this expression."""
         return self.operands if self.operation == "+" else (self,)
 
+    @functools.cached_property
+    def has_constant_term(self) -> bool:
+        """Whether a sum, `min` or `max` anywhere in it has an operand without names."""
+        joins = (node for node in self.walk() if node.operation in ("+", "min", "max"))
+        return any(not operand.names for node in joins for operand in node.operands)
+
     @property
     def is_condition(self) -> bool:
         return self.operation in COMPARISONS or self.operation in _LOGIC
 
     def check(self, known: Mapping[str, tuple[Any, ...] | None]) -> None:
         """Refuse unknown names and misused text. `known` gives the values of each text-valued name."""
-        for unknown in (name for name in self.names if name not in known):
-            raise SpecError(f"unknown name {unknown!r}; {remedy(unknown, known)}")
+        if unknown := [name for name in self.names if name not in known]:
+            raise SpecError(f"unknown name {unknown[0]!r}; {remedy(unknown[0], known)}")
 
         def levels(node: Expression) -> tuple[Any, ...] | None:
             if node.operation == "name":

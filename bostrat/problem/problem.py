@@ -94,9 +94,8 @@ class Problem(Spec):
                 raise SpecError(f"{name!r} is where a result gives the noise of {outcome!r}; rename it", path)
         if not self.space.free:
             raise SpecError("nothing can vary; at least one parameter needs two values", ("parameters",))
-        for name in self.noise if isinstance(self.noise, dict) else ():
-            if name not in self.outcomes:
-                raise SpecError(f"unknown outcome; {remedy(name, self.outcomes)}", ("noise", name))
+        if isinstance(self.noise, dict) and (unknown := sorted(self.noise.keys() - self.outcomes)):
+            raise SpecError(f"unknown outcome; {remedy(unknown[0], self.outcomes)}", ("noise", unknown[0]))
         if self.cost_budget is not None and self.cost is None:
             raise SpecError(
                 "a budget in cost needs `cost`: an expression or a measured outcome", ("cost_budget",)
@@ -131,11 +130,11 @@ class Problem(Spec):
     @model_validator(mode="after")
     def _check_stopping(self) -> Self:
         rules = self.stopping
-        for name in ("target", "confirm") if len(self.objectives) > 1 else ():
-            if getattr(rules, name) is not None:
+        for name in ("target", "confirm"):
+            if len(self.objectives) > 1 and getattr(rules, name) is not None:
                 raise SpecError("this needs one objective", ("stopping", name))
-        for name in rules.modelled if self.requirements or not self._has_one_direction else ():
-            raise SpecError(f"{_ONE_DIRECTION}, and no outcome constraint", ("stopping", name))
+        if rules.modelled and (self.requirements or not self._has_one_direction):
+            raise SpecError(f"{_ONE_DIRECTION}, and no outcome constraint", ("stopping", rules.modelled[0]))
         if self.compared and rules != Stopping():
             raise SpecError("an objective that is compared has no results to judge", ("stopping",))
         if rules.regret and self.budget is None:
@@ -152,14 +151,18 @@ class Problem(Spec):
     def _check_safety(self) -> Self:
         if self.safety is None:
             return self
-        for name in (name for name in self.criteria if self.noise_level(name) is None):
-            raise SpecError(f"safety needs the noise of {name!r}: none, or a standard deviation", ("noise",))
+        if inferred := [name for name in self.criteria if self.noise_level(name) is None]:
+            raise SpecError(
+                f"safety needs the noise of {inferred[0]!r}: none, or a standard deviation", ("noise",)
+            )
         with located("safety"):
             if not self._has_one_direction:
                 raise SpecError(_ONE_DIRECTION)
             _ = self.limits, self.safety.starts(self.space)
-            for name in self.safety.prior.keys() - self.criteria:
-                raise SpecError(f"unknown outcome; {remedy(name, self.criteria)}", ("prior", name))
+            if unknown := sorted(self.safety.prior.keys() - self.criteria):
+                raise SpecError(
+                    f"unknown outcome; {remedy(unknown[0], self.criteria)}", ("prior", unknown[0])
+                )
             for name in self.criteria:
                 with located("prior", name):
                     if name not in self.safety.prior:

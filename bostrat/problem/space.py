@@ -44,7 +44,7 @@ class Space:
         self.bounded = self.mask(name for name in self.free if isinstance(parameters[name], Real | Integer))
         self.text_levels = {name: parameter.text_levels for name, parameter in parameters.items()}
         self._conditions = self._read_conditions()
-        self._reading_order = [
+        self.parents_first = [
             *(name for name in parameters if name not in self._conditions),
             *self._conditions,
         ]
@@ -52,6 +52,8 @@ class Space:
         for position, text in enumerate(constraints):
             with located("constraints", position):
                 self.constraints += parse_constraints(text, self.text_levels)
+        self.constrained = tuple(dict.fromkeys(name for each in self.constraints for name in each.names))
+        """The parameters that a constraint names."""
         self._candidates = None if candidates is None else self._index_candidates(candidates)
 
     def mask(self, names: Iterable[str]) -> Array:
@@ -129,6 +131,15 @@ class Space:
                 activity[name] &= activity.get(parent, True)
         return activity
 
+    def off(self, X: Array) -> dict[str, Array]:
+        """For each conditional parameter, the rows in which it is switched off."""
+        return {name: ~active for name, active in self.activity(X).items()}
+
+    def switches(self, names: Iterable[str]) -> set[str]:
+        """The parameters that switch any of these on or off, directly or through others."""
+        parents = {parent for name in names for parent in self._conditions.get(name, ())}
+        return parents | self.switches(parents) if parents else parents
+
     def columns(self, X: Array, names: Iterable[str], *, relaxed: bool = False) -> dict[str, Array]:
         """Values in the user's units, for expressions. A parameter that is switched off counts as 0."""
         activity, columns = self.activity(X), {}
@@ -160,23 +171,22 @@ class Space:
         return value, np.nan_to_num(gradient, posinf=0, neginf=0)
 
     def applies(self, constraint: Constraint, X: Array) -> Array:
-        """A constraint lapses in the rows where all its parameters are switched off."""
-        if not all(self.parameters[name].when for name in constraint.names):
-            return np.ones(len(X), dtype=bool)
-        activity = self.activity(X)
-        return np.asarray(np.any([activity[name] for name in constraint.names], axis=0))
+        """The rows in which a constraint has not lapsed."""
+        return np.asarray(~np.broadcast_to(constraint.lapses(self.off(X)), len(X)))
 
     def feasible(self, X: Array) -> Array:
         """Which rows meet the constraints, judged on the values that the user would see."""
         feasible = np.ones(len(X), dtype=bool)
-        for constraint in self.constraints:
-            feasible &= constraint.holds(self.columns(X, constraint.names)) | ~self.applies(constraint, X)
+        if self.constraints:
+            columns, off = self.columns(X, self.constrained), self.off(X)
+            for constraint in self.constraints:
+                feasible &= constraint.allows(columns, off)
         return feasible
 
     def accept(self, row: Row) -> Params:
         """The settings in a user's row, in canonical form. They may be out of bounds or infeasible."""
         params: Params = {}
-        for name in self._reading_order:
+        for name in self.parents_first:
             if name not in self._conditions or all(
                 parent in params and params[parent] in values
                 for parent, values in self._conditions[name].items()
@@ -221,15 +231,16 @@ class Space:
     def violations(self, rows: Sequence[Params], *, on_grid: bool) -> list[str | None]:
         """For each row, a rule that it breaks."""
         violations: list[str | None] = [None] * len(rows)
+        columns = self.gather(rows, self.constrained)
+        off = {
+            name: np.array([name not in row for row in rows], dtype=bool)
+            for name in self._conditions.keys() & columns.keys()
+        }
         for constraint in self.constraints:
-            names = constraint.names
-            rounded = any(isinstance(self.parameters[name], Real) for name in names)
-            holds = constraint.holds(
-                self.gather(rows, names), TABLE_ROUNDING if rounded else EQUALITY_TOLERANCE
-            )
-            for position in np.flatnonzero(~holds).tolist():
-                if any(name in rows[position] for name in names):
-                    violations[position] = f"it breaks {constraint.text!r}"
+            rounded = any(isinstance(self.parameters[name], Real) for name in constraint.names)
+            allowed = constraint.allows(columns, off, TABLE_ROUNDING if rounded else EQUALITY_TOLERANCE)
+            for position in np.flatnonzero(~allowed).tolist():
+                violations[position] = f"it breaks {constraint.text!r}"
         for name, parameter in self.parameters.items():
             allows = parameter.offers if on_grid else parameter.contains
             refused = {value for value in {row[name] for row in rows if name in row} if not allows(value)}
@@ -269,8 +280,8 @@ class Space:
                     if switch.size is None:
                         raise SpecError("a condition needs a parameter with separate values; give it a step")
                     graph.setdefault(name, {})[parent] = accepted = [switch.accept(value) for value in values]
-                    for value in (value for value in accepted if not switch.knows(value)):
-                        raise SpecError(f"{parent} is never {value!r}")
+                    if unknown := [value for value in accepted if not switch.knows(value)]:
+                        raise SpecError(f"{parent} is never {unknown[0]!r}")
         try:
             return {
                 name: graph[name]

@@ -25,8 +25,8 @@ class _Listed(BaseParameter):
         for position, value in enumerate(self.values):
             if self._positions[value] != position:
                 raise SpecError(f"{value!r} is listed twice", ("values",))
-        for value in (value for value in self.retired if not self.knows(value)):
-            raise SpecError(f"{value!r} must be among `values` too", ("retired",))
+        if unknown := [value for value in self.retired if not self.knows(value)]:
+            raise SpecError(f"{unknown[0]!r} must be among `values` too", ("retired",))
         if not self.offered:
             raise SpecError("every value is retired; keep at least one", ("retired",))
         return self
@@ -171,11 +171,20 @@ class Categorical(_Listed):
                     f"needs {len(self.values)} numbers, one per value, got {len(column)}",
                     ("descriptors", name),
                 )
-        if self.descriptors and len(np.unique(self._features, axis=0)) < len(self.values):
+        if self.descriptors and (twins := self._twins()):
+            first, *others = (" and ".join(map(repr, group)) for group in twins)
+            also = "".join(f", as do {group}" for group in others)
             raise SpecError(
-                "two values have the same descriptors; add one that tells them apart", ("descriptors",)
+                f"{first} have the same descriptors{also}; add one that tells them apart", ("descriptors",)
             )
         return self
+
+    def _twins(self) -> list[list[Any]]:
+        """Each group of values that the descriptors do not tell apart."""
+        groups: dict[tuple[float, ...], list[Any]] = {}
+        for value, features in zip(self.values, self._features.tolist(), strict=True):
+            groups.setdefault(tuple(features), []).append(value)
+        return [group for group in groups.values() if len(group) > 1]
 
     @property
     def width(self) -> int:
