@@ -18,8 +18,11 @@ from optuna.trial import TrialState, create_trial
 from scipy.spatial.distance import pdist
 
 import bostrat
+from bostrat.engine.propose import Proposal
 from bostrat.integrations.optuna import BostratSampler, apart
 from bostrat.integrations.optuna.suggestions import Suggestion
+from bostrat.problem.trials import Recheck
+from bostrat.proposing import Adviser
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -100,11 +103,34 @@ def test_a_pickled_study_goes_on_as_the_original_does():
     assert settings(copy.trials) == settings(study.trials)
 
 
-def test_reseeding_changes_the_suggestions():
-    study = new_study(recipe="sobol")
-    study.sampler.reseed_rng()
-    study.optimize(bowl, 3)
-    assert set(settings(study.trials)).isdisjoint(settings(run(bowl, 3, recipe="sobol").trials))
+@pytest.mark.parametrize("recipe", ["sobol", {"name": "rembo", "embedding": {"dimensions": 1}}])
+def test_the_design_and_the_embedding_outlast_reseeding(recipe):
+    study = new_study(recipe=recipe)
+    for _ in range(4):
+        study.sampler.reseed_rng()  # as Optuna does before each trial under n_jobs
+        study.optimize(bowl, 1)
+    assert settings(study.trials) == settings(run(bowl, 4, recipe=recipe).trials)
+
+
+def test_processes_without_a_seed_share_the_one_drawn_for_their_study(asks):
+    storage = optuna.storages.InMemoryStorage()
+    for name in ("one", "one", "another"):
+        study = new_study(recipe="sobol", seed=None, study_name=name, storage=storage, load_if_exists=True)
+        with_results(study, count=1).optimize(bowl, 1)
+    first, second, other = (snapshot.root_seed for snapshot in asks)
+    assert first == second != other
+
+
+def test_a_repeat_is_suggested_and_the_engine_learns_that_it_was_one(asks, monkeypatch):
+    study = with_results(new_study(recipe="sobol"), count=3)
+    with monkeypatch.context() as patch:
+        patch.setattr(Adviser, "propose", lambda *_: Proposal([], [], {}, [], [Recheck(1, "to be sure")]))
+        study.optimize(bowl, 1)
+    study.optimize(bowl, 1)
+    assert study.trials[3].params == study.trials[1].params
+    assert [(each.repeat_of, each.why) for each in asks[-1].trials] == [(None, None)] * 3 + [
+        (1, "to be sure")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -336,7 +362,7 @@ def test_enqueued_trials_and_unstored_suggestions_are_pending_to_other_workers(a
 
 
 @pytest.mark.parametrize("results", [1, 6])
-def test_workers_that_suggest_at_the_same_moment_do_not_clash(monkeypatch, tmp_path, results):
+def test_workers_that_suggest_at_the_same_moment_do_not_clash(asks, monkeypatch, tmp_path, results):
     def worker():
         storage = JournalStorage(JournalFileBackend(str(tmp_path / "study.log")))
         return new_study(study_name="s", storage=storage, load_if_exists=True)
@@ -354,6 +380,7 @@ def test_workers_that_suggest_at_the_same_moment_do_not_clash(monkeypatch, tmp_p
     monkeypatch.setattr(apart, "ask", overtaken)
     trial = study.ask(SQUARE)
     assert math.dist(trial.params.values(), Suggestion.of(study.trials[-1]).point.values()) > 0.01
+    assert [snapshot.root_seed for snapshot in asks] == [0, 0]
 
 
 def test_threads_get_distinct_points_and_keep_their_own_torch_settings():

@@ -25,6 +25,8 @@ class Answer(NamedTuple):
     tag: tuple[int, ...]
     state: dict[str, Any]
     fallbacks: list[str]
+    why: str | None = None
+    """What it is to find out, if it repeats an earlier trial."""
 
 
 def ask(adviser: Adviser) -> Answer:
@@ -45,6 +47,9 @@ def ask(adviser: Adviser) -> Answer:
 
 def _answer(adviser: Adviser) -> Answer:
     proposal = adviser.propose(1)
+    if proposal.repeats:
+        repeated, why = proposal.repeats[0]
+        return Answer(adviser.snapshot.trials[repeated].params, (), proposal.state, proposal.fallbacks, why)
     params, tag = next(zip(proposal.points, proposal.tags, strict=True), (None, ()))
     return Answer(params, tag, proposal.state, proposal.fallbacks)
 

@@ -33,6 +33,7 @@ _TURN = threading.Lock()
 _CLASH = 0.05
 """Suggestions made at the same moment clash if no setting differs by this share of its range."""
 _ATTEMPTS = 8
+_SEED_KEY = "bostrat:seed"
 
 
 class _Options(Spec):
@@ -57,7 +58,7 @@ class BostratSampler(BaseSampler):
     ) -> None:
         self._recipe = recipe
         self._starts_at_centre = _before_any_problem(recipe).design.centre
-        self._seed = secrets.randbits(32) if (given := _Options(seed=seed).seed) is None else given
+        self._seed = _Options(seed=seed).seed
         self._constraints_func = constraints_func
         self._compute = Compute(threads=threads, device=device)
         self._states: dict[tuple[Any, ...], dict[str, Any]] = {}
@@ -66,7 +67,7 @@ class BostratSampler(BaseSampler):
         """The spaces that Optuna has been told of, until it asks for a point in them."""
 
     def reseed_rng(self) -> None:
-        self._seed = secrets.randbits(32)
+        """Nothing to do: each trial draws from its own number, and the design must last for the study."""
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         space = self._inferred[study.study_name, trial.number] = SearchSpace.of(_others(study, trial))
@@ -92,7 +93,7 @@ class BostratSampler(BaseSampler):
             return _get_single_value(param_distribution)
         axis, others = Axis(param_name, param_distribution), _others(study, trial)
         if not any(param_name in other.params for other in others if other.state == TrialState.COMPLETE):
-            return axis.external(self._first_value(axis, trial))
+            return axis.external(self._first_value(axis, study, trial))
         earlier = Suggestion.of(trial)
         offered = earlier.point.get(param_name)
         if offered is not None and param_distribution._contains(offered):
@@ -108,11 +109,22 @@ class BostratSampler(BaseSampler):
         if self._constraints_func is not None:
             _process_constraints_after_trial(self._constraints_func, study, trial, state)
 
-    def _first_value(self, axis: Axis, trial: FrozenTrial) -> float:
+    def _seed_of(self, study: Study) -> int:
+        """A drawn seed is kept with the study, so that every process has the same design and embedding."""
+        if self._seed is not None:
+            return self._seed
+        storage, study_id = study._storage, study._study_id
+        if _SEED_KEY not in storage.get_study_system_attrs(study_id):
+            storage.set_study_system_attr(study_id, _SEED_KEY, secrets.randbits(32))
+        return int(storage.get_study_system_attrs(study_id)[_SEED_KEY])
+
+    def _first_value(self, axis: Axis, study: Study, trial: FrozenTrial) -> float:
         """For a parameter without results, which may be the first of a space that is not yet known."""
         if trial.number == 0 and self._starts_at_centre and not isinstance(axis.parameter, Categorical):
             return axis.middle
-        rng = np.random.default_rng([self._seed, trial.number, zlib.crc32(ascii(axis.name).encode())])
+        rng = np.random.default_rng(
+            [self._seed_of(study), trial.number, zlib.crc32(ascii(axis.name).encode())]
+        )
         value: float = axis.parameter.decode(axis.parameter.at(rng.random(1)))[0]
         return value
 
@@ -126,22 +138,22 @@ class BostratSampler(BaseSampler):
         if held.keys() >= space.axes.keys():
             return held
         with _TURN:
-            known, seed = Translation(space, held, study.directions, _others(study, trial)), self._seed
-            for attempt in range(_ATTEMPTS):
-                point, tag = self._propose(study, trial, known, seed)
-                Suggestion(point, list(tag), refused).publish(study, trial)
-                if not _clashes(point, known, now := _others(study, trial)):
+            known = Translation(space, held, study.directions, _others(study, trial))
+            strategy = choose(self._recipe, Situation(known.problem, 1)).strategy
+            for _ in range(_ATTEMPTS):
+                suggestion = replace(self._propose(study, trial, known, strategy), refused=refused)
+                suggestion.publish(study, trial)
+                if not _clashes(suggestion.point, known, now := _others(study, trial)):
                     break
-                # Processes with one seed would otherwise step through one design together.
-                seed = int(np.random.default_rng([self._seed, trial.number, attempt]).integers(2**32))
-                known = replace(known, others=now)
-        return point
+                # The two processes would otherwise step through the one design together.
+                design = strategy.design.model_copy(update={"name": "random"})
+                known, strategy = replace(known, others=now), strategy.model_copy(update={"design": design})
+        return suggestion.point
 
     def _propose(
-        self, study: Study, trial: FrozenTrial, known: Translation, seed: int
-    ) -> tuple[Point, tuple[int, ...]]:
-        problem = known.problem
-        strategy = choose(self._recipe, Situation(problem, 1)).strategy
+        self, study: Study, trial: FrozenTrial, known: Translation, strategy: Strategy
+    ) -> Suggestion:
+        problem, seed = known.problem, self._seed_of(study)
         shape = (study.study_name, tuple(known.space.axes), problem.space.width, problem.outcomes)
         # Optuna wants a value even when a finite space has none left, so the best is then tried again.
         for asked in (problem, problem.model_copy(update={"repeats": True})):
@@ -155,7 +167,7 @@ class BostratSampler(BaseSampler):
         self._states[shape] = answer.state
         for note in answer.fallbacks:
             logger.warning("%s", note)
-        return known.point(answer.params), answer.tag
+        return Suggestion(known.point(answer.params), list(answer.tag), why=answer.why)
 
 
 def _before_any_problem(recipe: Request) -> Strategy:

@@ -17,6 +17,8 @@ class Suggestion:
     tag: list[int] = field(default_factory=list)
     refused: Point | None = None
     """An earlier suggestion, with a value outside the range that the objective then asked for."""
+    why: str | None = None
+    """What it is to find out, if it repeats an earlier trial."""
 
     @classmethod
     def of(cls, trial: FrozenTrial) -> Self:

@@ -4,16 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from bostrat.integrations.optuna.axes import Point
+from bostrat.integrations.optuna.results import blameless, constraint_values, execution
 from bostrat.integrations.optuna.space import Condition, SearchSpace
 from bostrat.integrations.optuna.suggestions import Suggestion
 from bostrat.problem import Categorical, Params, Problem, Trial
 from bostrat.problem.expression import Array
-from bostrat.problem.trials import Execution, Status
+from bostrat.problem.trials import Status
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class Translation:
     def trials(self) -> tuple[Trial, ...]:
         """A refused suggestion counts as a failure of its own, or the engine would keep making it."""
         results, rows = self._results(), list[Trial]()
-        begun = min(results, default=0)
-        lost = {number for trial in self.others for number in trial.system_attrs.get("retry_history", ())}
+        first_with: dict[tuple[Any, ...], int] = {}
+        ignored = blameless(self.others, min(results, default=0))
         for trial in self.others:
             suggestion = Suggestion.of(trial)
             if suggestion.refused and self._offers(suggestion.refused):
@@ -57,11 +59,18 @@ class Translation:
             point = self.space.known(trial)
             params, status = self._params(point, trial.number), _status(trial, trial.number in results)
             whole = all(name in point for name, alias in self._aliases.items() if alias in params)
-            # Failures before the first result are more often the script's fault than the point's.
-            blameless = status == "failed" and (trial.number < begun or trial.number in lost)
-            if point and not blameless and (whole or status != "pending"):
-                values, tag = results.get(trial.number, {}), tuple(suggestion.tag)
-                rows.append(Trial(len(rows), params, status, values, tag=tag, execution=_execution(trial)))
+            if (
+                not point
+                or (status == "failed" and trial.number in ignored)
+                or (status == "pending" and not whole)
+            ):
+                continue
+            values, tag = results.get(trial.number, {}), tuple(suggestion.tag)
+            row = Trial(len(rows), params, status, values, tag=tag, execution=execution(trial))
+            # Found by its settings, as ids shift while trials run, and the objective may have used others.
+            original = first_with.setdefault(tuple(params.items()), row.id)
+            repeats = suggestion.why is not None and original != row.id
+            rows.append(replace(row, repeat_of=original, why=suggestion.why) if repeats else row)
         admissible = self.problem.space.admits([row.params for row in rows])
         return tuple(
             row if inside else replace(row, admissible=False)
@@ -88,12 +97,7 @@ class Translation:
 
     @cached_property
     def _constraints(self) -> dict[str, dict[int, float]]:
-        """Each constraint's values by trial number."""
-        constraints: dict[str, dict[int, float]] = {}
-        for trial in self._completed:
-            for name, value in trial.constraints.items():
-                constraints.setdefault(name, {})[trial.number] = value
-        return constraints
+        return constraint_values(self._completed)
 
     def _offers(self, point: Point) -> bool:
         return all(
@@ -127,12 +131,8 @@ class Translation:
             for outcomes, loss in zip(results.values(), losses, strict=True):
                 outcomes[f"f{at}"] = sign * max(loss, best)
         for at, reported in enumerate(self._constraints.values()):
-            finite, first = list(filter(math.isfinite, reported.values())), min(reported)
-            lowest = min(finite, default=0.0)
-            met = lowest if lowest < 0 else -(max(finite, default=0.0) or 1.0)
-            # To Optuna an unset constraint is met. Before its first use, it was not measured.
-            for number in (number for number in results if number >= first):
-                results[number][f"c{at}"] = max(reported.get(number, met), met)
+            for number, value in reported.items():
+                results[number][f"c{at}"] = value
         return {number: each for number, each in results.items() if all(map(math.isfinite, each.values()))}
 
 
@@ -142,11 +142,3 @@ def _status(trial: FrozenTrial, has_result: bool) -> Status:
     if trial.state == TrialState.PRUNED and trial.value is not None and math.isfinite(trial.value):
         return "stopped"
     return "completed" if has_result else "failed"
-
-
-def _execution(trial: FrozenTrial) -> Execution | None:
-    if not trial.state.is_finished():
-        return None
-    curve = sorted(pair for pair in trial.intermediate_values.items() if math.isfinite(pair[1]))
-    # Not validated, as every suggestion reads every curve.
-    return Execution.model_construct(curve=tuple(curve)) if curve else None
