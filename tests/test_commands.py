@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -128,6 +129,70 @@ def test_a_trial_without_a_usable_result_fails(source, options, expected):
     trial = one_trial(python(source), **options)
     assert (trial.status, trial.learn) == ("failed", True)
     assert expected in trial.reason
+
+
+PROGRESS = '{"step": 1, "y": 9.0}\n{"step": 2, "y": 5.04}\n'
+
+
+def printing(text, **options):
+    Path("output").write_text(text)
+    return one_trial("sh -c 'cat output' {x}", **options)
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        (PROGRESS + "0.25", 0.25),
+        (PROGRESS + '{"y": 0.25}\nbest so far {"y": 0.1}\n17', 0.25),
+        (PROGRESS + '{\n  "y": 0.25,\n  "folds": {"y": 3}\n}\nbye', 0.25),
+        ('{"epoch": 1, "y": 9}\n0.25', 0.25),
+        ('{"y": 9, "t": 1}\n{"y": 5, "t": 2}\n0.25', 0.25),
+        ('{\n  "y": "minimize"\n}\n0.25', 0.25),
+        (PROGRESS + "saved to results/3 in 12 s\nelapsed: 12.5", 5.04),
+        (PROGRESS + "final y: 5.0", 5.04),
+    ],
+)
+def test_a_progress_line_is_the_result_only_if_no_other_follows(output, expected):
+    assert printing(output).values["y"] == expected
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        *(
+            PROGRESS + final
+            for final in (
+                "{'y': 0.25}",
+                '{"y": .25}',
+                '{"y": nan}',
+                '{"y": 0.2',
+                'done {"y": 0.25}',
+                '{"metrics": {"y": 0.25}}',
+                '{\n  "y": 0.25,\n}',
+                "Final score: 0.25",
+                "y = tensor(0.25)",
+                "0.25\nbye",
+            )
+        ),
+        '{"y": 9}\n{"y": 0.25,}',
+    ],
+)
+def test_a_result_that_cannot_be_read_fails_the_trial(output):
+    trial = printing(output)
+    assert (trial.status, trial.values) == ("failed", {})
+    assert "cannot read the result" in trial.reason
+
+
+def test_a_progress_line_does_not_stand_in_for_a_pattern():
+    assert "no pattern matched" in printing(PROGRESS, patterns={"y": r"score (\S+)"}).reason
+
+
+def test_a_child_that_left_the_group_ends_with_its_trial():
+    source = (
+        "import subprocess as s\n"
+        "print(s.Popen(['sleep', '100'], start_new_session=True, stdout=s.DEVNULL, stderr=s.DEVNULL).pid)"
+    )
+    assert not alive(int(one_trial(python(source, "{x}"), executor=ThreadPoolExecutor(1)).values["y"]))
 
 
 def test_huge_output_is_capped_and_its_result_still_read():

@@ -6,6 +6,8 @@ import os
 import random
 import signal
 import sys
+import threading
+from contextlib import suppress
 
 import pytest
 
@@ -49,6 +51,41 @@ def test_several_processes_lose_nothing_and_share_no_trial(tmp_path):
     assert frame["a"].is_unique
     assert (frame["y"] == [bowl(row) for row in frame.to_dict("records")]).all()
     assert replay(path).ok
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_child_forked_during_another_threads_ask_can_ask(tmp_path, slow_ask, monkeypatch, recorded):
+    study = Study(PLANE, "sobol", 0, tmp_path / "r.jsonl" if recorded else None)
+    study.ask()
+    finish = slow_ask(study)
+    monkeypatch.undo()
+    child = start(lambda: study.ask())
+    finish()
+    child.join(60)
+    assert child.exitcode == 0
+    assert len(study.trials) == 2 + recorded
+
+
+def test_a_child_forked_during_another_threads_transaction_sees_none_of_it(tmp_path):
+    def abandon():
+        with suppress(KeyError), study.transaction():
+            study.tell(0, 1)
+            inside.set()
+            assert forked.wait(60)
+            raise KeyError
+
+    study, inside, forked = (
+        Study(PLANE, "sobol", 0, tmp_path / "r.jsonl"),
+        threading.Event(),
+        threading.Event(),
+    )
+    study.ask()
+    threading.Thread(target=abandon).start()
+    assert inside.wait(60)
+    child = start(lambda: study.tell(0, 2))
+    forked.set()
+    child.join(60)
+    assert (child.exitcode, study.trial(0).values) == (0, {"y": 2})
 
 
 def test_twenty_kills_lose_no_acknowledged_result(tmp_path):

@@ -4,10 +4,11 @@ import errno
 import math
 import os
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from bostrat import BostratError, RecordError, Study, replay
+from bostrat import BostratError, RecordError, Study, optimize, replay
 from bostrat.problem import Execution
 
 PROBLEM = {
@@ -152,3 +153,12 @@ def test_a_device_that_never_worked_does_not_stick_to_the_record(tmp_path):
         Study(PROBLEM, "sobol", 0, path := tmp_path / "r.jsonl", device="cuda:99").ask()
     assert Study(PROBLEM, "sobol", 0, path).ask() == Study(PROBLEM, "sobol", 0).ask()
     assert replay(path).ok
+
+
+@pytest.mark.parametrize("missing", [np.ma.masked, np.ma.masked_invalid([np.nan]), {"y": np.ma.masked}])
+def test_a_masked_value_is_missing(missing):
+    problem = {"parameters": {"x": {"type": "real", "bounds": [0, 1]}}, "objectives": {"y": "minimize"}}
+    study = optimize(lambda _: missing, problem, "sobol", budget=1)
+    study.tell(study.ask()[0], missing)
+    study.add({"x": 0.5, "y": np.ma.masked})
+    assert [(trial.status, trial.values) for trial in study.trials] == [("failed", {})] * 3

@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -38,13 +39,15 @@ def is_blank(cell: Any) -> bool:
     """Whether this is one of the ways that a table says "no value"."""
     if isinstance(cell, _FLOATS):
         return math.isnan(cell)
+    if isinstance(cell, np.ndarray):
+        return cell.size == 1 and bool(np.ma.is_masked(cell))
     return cell is None or type(cell).__name__ == "NAType"
 
 
 def _frame_rows(frame: Any) -> list[Row]:
     names = list(frame.columns)
-    for name in (name for position, name in enumerate(names) if name in names[:position]):
-        raise SpecError(f"two columns are named {name!r}")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise SpecError(f"two columns are named {repeated[0]!r}")
     # float32 cells keep their type, which tells that 0.10000000149 was typed as 0.1.
     columns = [
         array if (array := frame[name].to_numpy()).dtype == np.float32 else frame[name].to_list()

@@ -129,9 +129,11 @@ def read_result(
         f"{name} was {cells[name]}" for name in problem.outcomes if name in cells and name not in values
     ]
     absent = [name for name in problem.outcomes if name not in cells]
-    for name in () if unusable else absent:
-        if name not in optional or len(absent) == len(problem.outcomes):
-            raise SpecError(f"the result has no {name!r}; it has {', '.join(map(repr, cells)) or 'nothing'}")
+    lacking = [name for name in absent if name not in optional or len(absent) == len(problem.outcomes)]
+    if lacking and not unusable:
+        raise SpecError(
+            f"the result has no {lacking[0]!r}; it has {', '.join(map(repr, cells)) or 'nothing'}"
+        )
     return values, ", ".join(unusable) or None
 
 
@@ -149,8 +151,9 @@ def _deviations(problem: Problem, noise: Any) -> dict[str, Any]:
     if noise is None:
         return {}
     levels = noise if isinstance(noise, Mapping) else dict.fromkeys(problem.outcomes, noise)
-    for name in (name for name in levels if name not in problem.outcomes):
-        raise SpecError(f"{name!r} is not an outcome; {remedy(name, problem.outcomes)}", ("noise",))
+    for name in levels:
+        if name not in problem.outcomes:
+            raise SpecError(f"{name!r} is not an outcome; {remedy(name, problem.outcomes)}", ("noise",))
     return {name + NOISE_SUFFIX: level for name, level in levels.items()}
 
 

@@ -199,9 +199,10 @@ class Ledger:
         if compare.winner == compare.loser:
             raise BostratError(f"trial {compare.winner} cannot be compared with itself")
         pair = [self._known(compare.winner), self._known(compare.loser)]
-        for trial in (trial for trial in pair if not is_comparable(self.problem, trial)):
-            lacks = "lacks an objective" if trial.status == "completed" else f"is {trial.label}"
-            raise BostratError(f"trial {trial.id} {lacks}, so it cannot be compared")
+        for trial in pair:
+            if not is_comparable(self.problem, trial):
+                lacks = "lacks an objective" if trial.status == "completed" else f"is {trial.label}"
+                raise BostratError(f"trial {trial.id} {lacks}, so it cannot be compared")
         for trial in pair:  # being judged is what completes a trial that is never measured
             self._trials[trial.id] = replace(trial, status="completed")
             self.pending.discard(trial.id)

@@ -138,8 +138,9 @@ def _settings_used(problem: Problem, trial: Trial, given: Row) -> Params | None:
     with located("params"):
         if not isinstance(given := as_mapping(given), Mapping):
             raise SpecError(f"expected a dict of settings, got {given!r:.200}")
-        for name in (name for name in given if name not in problem.parameters):
-            raise SpecError(f"{name!r} is not a parameter; {remedy(name, problem.parameters)}")
+        for name in given:
+            if name not in problem.parameters:
+                raise SpecError(f"{name!r} is not a parameter; {remedy(name, problem.parameters)}")
         used = problem.space.accept({**trial.params, **given})
     return None if used == problem.space.accept(trial.params) else used
 

@@ -118,7 +118,9 @@ def _lengthscale_unit(parameter: Any) -> object:
 
 
 def _misreadings(ledger: Ledger, problem: Problem) -> Iterator[str]:
-    for trial in ledger.trials if problem.parameters != ledger.problem.parameters else ():
+    if problem.parameters == ledger.problem.parameters:
+        return
+    for trial in ledger.trials:
         try:
             read = problem.space.accept(trial.params)
         except SpecError as error:

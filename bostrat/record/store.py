@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Self
@@ -21,6 +22,7 @@ class Store:
         self._asking = threading.Lock()
         self._staged: list[bytes] | None = None
         """The lines of an open transaction: in the ledger, but not yet on disk."""
+        _OPEN.add(self)
 
     @classmethod
     def create_or_open(cls, path: str | os.PathLike[str] | None, header: Header) -> Self:
@@ -102,6 +104,15 @@ class Store:
             self._forget()
             raise
 
+    def after_fork(self) -> None:
+        """A child has none of its parent's other threads, so nothing would release what they held."""
+        self._asking = threading.Lock()
+        if self._folding.acquire(blocking=False):
+            self._folding.release()
+        else:
+            self._folding, self._staged = threading.RLock(), None
+            self._forget()
+
     def _holds_study(self) -> bool:
         return self.journal is not None and self.journal.path.exists() and self._catch_up() is not None
 
@@ -134,3 +145,15 @@ class Store:
 
     def _file_lock(self, purpose: str, *, wait: bool = True) -> AbstractContextManager[None]:
         return self.journal.lock(purpose, wait=wait) if self.journal else nullcontext()
+
+
+_OPEN: weakref.WeakSet[Store] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for store in _OPEN:
+        store.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

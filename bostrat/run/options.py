@@ -117,7 +117,7 @@ class Options(Spec):
 
     @model_validator(mode="after")
     def _check_command_options(self) -> Self:
-        for name in ("patterns", "progress", "result_file") if self.command is None else ():
-            if getattr(self, name):
+        for name in ("patterns", "progress", "result_file"):
+            if self.command is None and getattr(self, name):
                 raise SpecError("only a command has this; a function returns its result", (name,))
         return self

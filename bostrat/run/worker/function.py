@@ -18,7 +18,7 @@ from bostrat.errors import BostratError
 from bostrat.run.worker.folder import Folder
 from bostrat.run.worker.processes import POLL_SECONDS, Sandbox, cause_of_death
 from bostrat.run.worker.signals import Terminated, insisting_on_signals
-from bostrat.run.worker.task import INTERRUPTED, Curve, Ended, Outcome, RunningTrial, Task, measure
+from bostrat.run.worker.task import INTERRUPTED, Curve, Ended, Outcome, RunningTrial, Task, as_float, measure
 
 ObjectiveFunction = Callable[..., float | Mapping[str, Any]]
 
@@ -144,7 +144,7 @@ def _scalar(value: Any) -> Any:
     if value is None or isinstance(value, str):
         return value and value[:200]
     try:
-        return float(value.item() if hasattr(value, "item") else value)
+        return as_float(value)
     except (TypeError, ValueError, RuntimeError, OverflowError):
         return reprlib.repr(value)
 

@@ -58,8 +58,7 @@ class Program:
         finally:
             stop_clock()
             _drain(pumps)
-            with suppress(OSError):  # whatever it left in the background
-                os.killpg(process.pid, signal.SIGKILL)
+            end_processes({task.folder.marker}, process.pid)  # whatever it left in the background
             _drain(pumps)
         if code:
             last_words = (err.last_line or out.last_line).strip()
@@ -130,17 +129,26 @@ def _pump(pipe: io.BufferedReader, log: Log, reader: Reader) -> None:
 
 
 def _result(reader: Reader, matched_elsewhere: Mapping[str, Any], source: str) -> Any:
-    if result := {**reader.object, **matched_elsewhere, **reader.matched}:
+    form, matched = reader.form, {**matched_elsewhere, **reader.matched}
+    unmatched = [name for name in form.patterns if name in form.outcomes and name not in matched]
+    outdated = reader.superseded_by or (reader.provisional and unmatched)
+    if result := matched if outdated else reader.object | matched:
         return result
-    if reader.form.patterns:
+    if form.patterns:
         raise Ended("failed", f"no pattern matched {source}")
     if isinstance(number := as_number(reader.last_line), float):
         return number
-    if reader.form.only_timed:
+    if form.only_timed:
         return None
+    if reader.superseded_by:
+        raise Ended(
+            "failed",
+            f"cannot read the result {reader.superseded_by[-200:]!r} in {source}; "
+            "print a JSON object on a line of its own, or give `patterns`",
+        )
     ending = f"it ends with {reader.last_line[-200:]!r}" if reader.last_line else "it is empty"
     hint = "; `patterns` can read other forms" if reader.last_line else ""
-    raise Ended("failed", f"{source} has no JSON line with {reader.form.outcomes[0]!r}; {ending}{hint}")
+    raise Ended("failed", f"{source} has no JSON line with {form.outcomes[0]!r}; {ending}{hint}")
 
 
 def _version(path: Path | None) -> tuple[int, ...] | None:

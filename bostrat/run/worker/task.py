@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -110,11 +111,19 @@ class RunningTrial:
         """Note the first objective's value so far. This does not return if the trial is hopeless."""
         if not math.isfinite(step):
             raise BostratError(f"a step must be a finite number, got {step}")
-        self._curve.add(float(step), float(value))
+        self._curve.add(as_float(step), as_float(value))
         if self._curve.hopeless:
             raise Ended("stopped")
         if self._folder.cancelled:
             raise Ended("lost", INTERRUPTED)
+
+
+def as_float(value: Any) -> float:
+    """A number, or an array or tensor of one. NumPy's masked value, whose `item()` is 0, is NaN."""
+    masks = sys.modules.get("numpy.ma")
+    if masks and masks.is_masked(value):
+        return math.nan
+    return float(value.item() if hasattr(value, "item") else value)
 
 
 def measure(task: Task, evaluate: Callable[[Curve, Callable[[], object]], Any]) -> Outcome:
