@@ -46,6 +46,8 @@ class Spec(BaseModel, metaclass=_Constructor):
             return cls.model_validate(data)
         except ValidationError as error:
             raise _explain(error.errors()[0], data) from None
+        except UnicodeEncodeError as error:  # pydantic's own, while it words a message
+            raise SpecError(f"{error.object!r:.200} is not valid Unicode") from None
 
     def to_dict(self) -> dict[str, Any]:
         """Every field with its default resolved, as JSON types."""
