@@ -15,7 +15,8 @@ from benchmarks.runner import CAP, complete
 from benchmarks.suites import SETS, SUITES, Scenario, scenarios
 from benchmarks.traces import Traces
 
-NAMES = [*OPTIMISERS, "logei"]  # bostrat's single-fidelity recipe is a rival on multi-fidelity tasks
+# HEBO and SMAC run on the real tables only. bostrat's `logei` is a rival on multi-fidelity tasks.
+NAMES = [*(name for name in OPTIMISERS if name not in ("hebo", "smac")), "logei"]
 DEFAULTS = {"tuning": [name for name in NAMES if name not in ("ax", "botorch")], "test": NAMES}
 
 
