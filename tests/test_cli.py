@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import bostrat
 from bostrat.cli import app
+from bostrat.recipes import VALIDATED_ON
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 RECORD = "runs/tune.jsonl"
@@ -246,8 +247,8 @@ def test_plugins_come_from_the_configs_folder_and_later_need_trust():
 
 def test_env_prints_requirements():
     recorded([])
-    assert "botorch==0.18.1" in invoke("env", RECORD).stdout.splitlines()
-    assert as_json("env", RECORD)["packages"]["gpytorch"] == "1.15.2"
+    assert f"botorch=={VALIDATED_ON['botorch']}" in invoke("env", RECORD).stdout.splitlines()
+    assert as_json("env", RECORD)["packages"]["gpytorch"] == VALIDATED_ON["gpytorch"]
 
 
 @pytest.mark.parametrize("command", ["status", "best", "replay", "env"])

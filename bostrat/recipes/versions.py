@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from bostrat.errors import SpecError
 from bostrat.spec import Spec
 
-VALIDATED_ON = {"botorch": "0.18.1", "gpytorch": "1.15.2", "torch": "2.13.0"}
+VALIDATED_ON = {"botorch": "0.19.0", "gpytorch": "1.16", "torch": "2.16.0"}
 """The versions on which the recipes' tests and benchmarks ran."""
 
 _NUMERICAL_PACKAGES = (
@@ -49,12 +49,12 @@ class Environment(Spec):
     compute: Compute
 
     @classmethod
-    def current(cls, compute: Compute) -> "Environment":
+    def current(cls, compute: Compute) -> Environment:
         return cls(
             python=platform.python_version(), processor=_processor(), packages=_installed(), compute=compute
         )
 
-    def changes_to(self, other: "Environment") -> dict[str, tuple[str, str]]:
+    def changes_to(self, other: Environment) -> dict[str, tuple[str, str]]:
         """What differs, as (here, there)."""
         before, after = self._flat(), other._flat()
         return {
