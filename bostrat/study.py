@@ -21,10 +21,30 @@ from bostrat.problem.trials import budgeted, costs, is_comparable
 from bostrat.proposing import Adviser, Snapshot
 from bostrat.recipes import Choice, Compute, Environment, Request, Situation, choose, normalise
 from bostrat.recipes.parts import MultitaskModel, Plugin
-from bostrat.record.events import Ask, Cancel, Change, Compare, End, Header, Repeat, Result
+from bostrat.record.events import (
+    Ask,
+    Cancel,
+    Change,
+    Compare,
+    End,
+    Evaluate,
+    Evaluation,
+    Header,
+    Repeat,
+    Result,
+)
 from bostrat.record.ledger import Ledger
 from bostrat.record.overview import overview
-from bostrat.record.reporting import adding, borrowing, find_trial, lent_rows, measured, telling, whole_number
+from bostrat.record.reporting import (
+    adding,
+    borrowing,
+    find_trial,
+    lent_rows,
+    measured,
+    retrying,
+    telling,
+    whole_number,
+)
 from bostrat.record.resuming import amendment
 from bostrat.record.store import Store
 from bostrat.spec import located
@@ -139,6 +159,16 @@ class Study:
         return self._ledger.ending
 
     @property
+    def endings(self) -> list[tuple[int, Ending]]:
+        """Why each run ended, with the first trial after it."""
+        return list(self._ledger.endings)
+
+    @property
+    def evaluation(self) -> Evaluation | None:
+        """The command or function of the latest run, if the record holds it."""
+        return self._ledger.evaluation
+
+    @property
     def record(self) -> Path | None:
         return self._store.journal.path if self._store.journal else None
 
@@ -226,6 +256,20 @@ class Study:
         with self._store.writing() as ledger:
             if (current := find_trial(ledger, trial)).status != "cancelled":
                 self._store.append(Cancel(id=current.id))
+
+    def retry_failed(self, trials: Iterable[Trial | int] | None = None) -> list[Trial]:
+        """Make failed trials pending again, so that they teach nothing and the next run evaluates them.
+
+        Args:
+            trials: The failures or mishaps, or their ids; by default all. One that broke a safety limit, or
+                that the problem no longer allows, is left as it is.
+
+        Returns:
+            The trials that are pending again.
+        """
+        with self._store.writing() as ledger:
+            self._record(retry := retrying(ledger, trials))
+            return _copies(map(ledger.trial, retry.ids)) if retry else []
 
     def add(self, rows: Rows, *, partial: bool = False, source: str | None = None) -> list[Trial]:
         """Add earlier results, all or none. With `partial`, a blank outcome is missing and not a failure."""
@@ -383,6 +427,16 @@ class Study:
     def running(self) -> AbstractContextManager[None]:
         """Claim the record for one run; a second claim raises."""
         return self._store.running()
+
+    def record_evaluation(self, evaluation: Evaluation, changes: Iterable[str] = ()) -> None:
+        """Record what gives the results from here on, as a run does when it starts.
+
+        Args:
+            evaluation: The command or function.
+            changes: How it differs from what gave the earlier results. They are listed as amendments.
+        """
+        with self._store.writing():
+            self._record(Evaluate(evaluation=evaluation, changes=list(changes)))
 
     def __repr__(self) -> str:
         with self._store.reading() as ledger:

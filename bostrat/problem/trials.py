@@ -63,7 +63,7 @@ class Trial:
     known_from: int = field(default=0, compare=False, repr=False)
     """The first trial that could have been suggested in the light of its result."""
     former: tuple["Trial", ...] = field(default=(), compare=False, repr=False)
-    """How it stood before each correction."""
+    """How it stood before each correction or retry."""
 
     def __hash__(self) -> int:
         return hash(self.id)

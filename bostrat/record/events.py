@@ -82,6 +82,38 @@ class Cancel(BaseEvent):
     id: int
 
 
+class Retry(BaseEvent):
+    """These failed trials are pending again."""
+
+    event: Literal["retry"] = "retry"
+    ids: list[int]
+
+
+class Evaluation(Spec):
+    """What gives a run its results. It holds no value of an environment variable."""
+
+    command: list[str] | None = None
+    function: str | None = None
+    """As a config names it."""
+    callable: str | None = None
+    """The name of a function that was passed from Python."""
+    patterns: dict[str, str] = {}
+    result_file: str | None = None
+    env: dict[str, str] = {}
+    """A salted hash for each variable that may bear on the results."""
+    record: str | None = None
+    """Where the record lay, which tells a project that has moved from other paths."""
+
+
+class Evaluate(BaseEvent):
+    """The results from here on come from this."""
+
+    event: Literal["evaluate"] = "evaluate"
+    evaluation: Evaluation
+    changes: list[str] = []
+    """In words, if earlier results came from another."""
+
+
 class Add(BaseEvent):
     event: Literal["add"] = "add"
     first_id: int
@@ -135,7 +167,7 @@ class End(BaseEvent):
 PACING = frozenset({"budget", "cost_budget", "batch_size", "repeats", "stopping"})
 """The fields of a problem that may change without disturbing a recipe's state."""
 
-Change = Tell | Cancel | Add | Amend | Repeat | Compare | Borrow | End
+Change = Tell | Cancel | Retry | Evaluate | Add | Amend | Repeat | Compare | Borrow | End
 
 
 class Transaction(BaseEvent):

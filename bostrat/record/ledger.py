@@ -17,10 +17,13 @@ from bostrat.record.events import (
     Cancel,
     Compare,
     End,
+    Evaluate,
+    Evaluation,
     Event,
     Header,
     Repeat,
     Result,
+    Retry,
     Tell,
     Transaction,
 )
@@ -48,6 +51,9 @@ class Ledger:
         self.borrowed: dict[str, list[Params]] = {}
         self.ending: Ending | None = None
         """Why the last run ended, until the study goes on."""
+        self.endings: list[tuple[int, Ending]] = []
+        """Why each run ended, with the first trial after it."""
+        self.evaluation: Evaluation | None = None
         self.region_lengths: list[tuple[int, list[float]]] = []
         """The side of each trust region, with the first trial of each ask that had any."""
         self.asks = 0
@@ -102,6 +108,11 @@ class Ledger:
                 self._apply_add(event)
             case Cancel():
                 self._apply_cancel(event)
+            case Retry():
+                self._apply_retry(event)
+            case Evaluate():
+                self.evaluation = event.evaluation
+                self.amendments += [(len(self._trials), change) for change in event.changes]
             case Amend():
                 self._apply_amend(event)
             case Repeat():
@@ -113,6 +124,7 @@ class Ledger:
                 self.borrowed = {task: rows for task, rows in tasks.items() if rows}
             case End():
                 self.ending = event.ending
+                self.endings.append((len(self._trials), event.ending))
             case Header():
                 raise BostratError("a second header")
         self.events += 1
@@ -141,7 +153,7 @@ class Ledger:
         if trial.settled and not (tell.correction or tell.result.completes(trial)):
             raise BostratError(f"trial {trial.id} already has a result")
         if trial.settled and tell.correction:
-            trial = replace(trial, former=(*trial.former, replace(trial, former=())))
+            trial = replace(trial, former=_history(trial))
         if tell.params is not None:
             used, suggested = self.problem.space.accept(tell.params), trial.suggested or trial.params
             trial = replace(
@@ -181,6 +193,26 @@ class Ledger:
         self._trials[trial.id] = replace(trial, status="cancelled")
         self.pending.remove(trial.id)
         self.budget_used -= 1
+
+    def _apply_retry(self, retry: Retry) -> None:
+        failed = [self._known(trial_id) for trial_id in retry.ids]
+        for trial in failed:
+            if trial.added or trial.status != "failed":
+                kind = "an added result" if trial.added else trial.status
+                raise BostratError(f"trial {trial.id} is {kind}; only a failed suggestion can be retried")
+        for trial in failed:
+            self._trials[trial.id] = replace(
+                trial,
+                status="pending",
+                values={},
+                reason=None,
+                learn=True,
+                execution=None,
+                source=None,
+                former=_history(trial),
+            )
+            self.pending.add(trial.id)
+        self.ending = None
 
     def _apply_repeat(self, repeat: Repeat) -> None:
         self._settings(repeat.first_id, [])
@@ -256,6 +288,10 @@ class Ledger:
             "learn": result.learn,
             "known_from": max(len(self._trials), trial_id + 1),
         }
+
+
+def _history(trial: Trial) -> tuple[Trial, ...]:
+    return (*trial.former, replace(trial, former=()))
 
 
 def _amended(problem: Problem, fields: dict[str, Any]) -> Problem:

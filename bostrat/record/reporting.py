@@ -9,8 +9,8 @@ from bostrat.limits import MAX_BORROWED_TASKS
 from bostrat.problem import Fixed, Params, Problem, Trial
 from bostrat.problem.parameters import is_number
 from bostrat.problem.rows import Row, as_mapping, is_blank
-from bostrat.problem.trials import Execution, read_result
-from bostrat.record.events import Add, Borrow, Result, Tell
+from bostrat.problem.trials import Execution, breaches, read_result
+from bostrat.record.events import Add, Borrow, Result, Retry, Tell
 from bostrat.record.ledger import Ledger
 from bostrat.spec import located
 
@@ -79,6 +79,18 @@ def telling(
         return tell
     shown = {"completed": trial.values, "failed": f"failed ({trial.reason})"}.get(trial.status, trial.status)
     raise BostratError(f"trial {trial.id} already has the result {shown}; pass correction=True to change it")
+
+
+def retrying(ledger: Ledger, trials: Iterable[Trial | int] | None) -> Retry | None:
+    """By default every failed suggestion that may be run again. `None` if there is none."""
+    if trials is None:
+        named = [trial for trial in ledger.trials if trial.status == "failed" and not trial.added]
+    else:
+        named = [find_trial(ledger, trial) for trial in trials]
+    barred = {trial.id for trial in breaches(ledger.problem, named)}
+    barred |= {trial.id for trial in named if not trial.admissible}
+    ids = sorted({trial.id for trial in named} - barred)
+    return Retry(ids=ids) if ids else None
 
 
 def adding(ledger: Ledger, rows: Iterable[Row], *, partial: bool, source: str | None) -> Add | None:

@@ -28,9 +28,9 @@ class Store:
     def create_or_open(cls, path: str | os.PathLike[str] | None, header: Header) -> Self:
         """`header` is written only where there is no record yet; opening one takes no lock."""
         store = cls(path)
-        if not store._holds_study():
+        if not store.holds_study():
             with store._file_lock("write"):
-                if not store._holds_study():  # another process may have come first
+                if not store.holds_study():  # another process may have come first
                     store.append(header)
         return store
 
@@ -113,7 +113,8 @@ class Store:
             self._folding, self._staged = threading.RLock(), None
             self._forget()
 
-    def _holds_study(self) -> bool:
+    def holds_study(self) -> bool:
+        """Whether there is a record with a header."""
         return self.journal is not None and self.journal.path.exists() and self._catch_up() is not None
 
     def _catch_up(self) -> Ledger | None:
