@@ -14,8 +14,8 @@ from bostrat.problem.problem import NOISE_SUFFIX, RESERVED_NAMES
 from bostrat.sheets.cells import folded, spelled
 from bostrat.sheets.entries import read_measurement
 from bostrat.sheets.layout import ID, UNMEASURED
-from bostrat.sheets.relations import descriptors, measurements, mixture
-from bostrat.sheets.surveying import Guess, Sighting, guess, objection
+from bostrat.sheets.parameters import Guess, Sighting, guess, objection
+from bostrat.sheets.roles import descriptors, measurements, mixture
 from bostrat.sheets.table import FilePath, Names, Table, read_tables
 
 _TEMPLATE = """\

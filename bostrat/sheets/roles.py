@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from bostrat.problem.space import TABLE_ROUNDING
-from bostrat.sheets.surveying import MANY_ROWS, Guess, Sighting
+from bostrat.sheets.parameters import MANY_ROWS, Guess, Sighting
 
 _DESIGN_COLUMNS = 3
 """So many settings at repeated levels show that the experiments were laid out on a grid."""

@@ -11,11 +11,11 @@ from bostrat.errors import BostratError
 from bostrat.problem import Problem, Trial
 from bostrat.problem.trials import is_whole
 from bostrat.sheets.cells import Cell, defused, folded
+from bostrat.sheets.destination import Destination
 from bostrat.sheets.layout import ID, PREDICTED, STATUS, SUGGESTED, Layout, check_code
-from bostrat.sheets.saving import Destination
+from bostrat.sheets.results import Reading
 from bostrat.sheets.settings import as_cell
 from bostrat.sheets.table import FilePath
-from bostrat.sheets.telling import Reading
 from bostrat.study import Study
 
 logger = logging.getLogger("bostrat")

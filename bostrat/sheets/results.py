@@ -11,7 +11,7 @@ from bostrat.sheets.changes import Change
 from bostrat.sheets.entries import Columns, Entry, EntryReader
 from bostrat.sheets.identity import check_ids, is_far
 from bostrat.sheets.layout import STATUS, Layout
-from bostrat.sheets.matching import match, source
+from bostrat.sheets.pairs import match, source
 from bostrat.sheets.table import FilePath, Table, read_tables
 from bostrat.study import Study
 
