@@ -11,7 +11,8 @@ from sheet_helpers import fill, load, save
 from typer.testing import CliRunner
 
 from bostrat import Study, replay
-from bostrat.cli import app, lab
+from bostrat.cli import app, lab, shell
+from bostrat.problem.trials import CONFIRMING
 from bostrat.run.config import Config
 
 EXAMPLE = Path(__file__).parents[1] / "configs" / "lab"
@@ -61,8 +62,8 @@ def test_a_draft_follows_the_data_and_can_be_told_it():
     problem = Config("campaign.yaml").problem.model_dump(exclude_defaults=True)
     assert problem["objectives"] == {"Yield": {"goal": "minimize"}}
     assert problem["parameters"] == {
-        "Temp: °C": {"bounds": (20.5, 26.5)},
-        "dose": {"bounds": (1e-7, 1), "log": True},
+        "Temp: °C": {"bounds": (20.5, 26.5), "step": 0.5},
+        "dose": {"bounds": (1e-7, 1), "log": True, "step": 1e-7},
         "hours": {"values": (1, 2)},
         "additive": {"values": ("1e3", "a: #b, [c]", "None", "null", "THF")},
         "lot": {"values": ("000", "001")},
@@ -85,17 +86,19 @@ def test_descriptors_labels_and_unmeasured_rows_are_understood():
     assert list(chosen["parameters"]) == ["angle"]
 
 
-def test_measured_columns_are_left_out_but_those_of_a_random_design_are_not():
+def test_columns_that_may_be_results_are_asked_about(monkeypatch):
     titles = ["base", "heat", "hours", "dose", "voltage", "y", "cost", "ee"]
     rows = [
         ["AB"[n % 2], n % 3, n % 5, n * 17 % 40 / 7, 1 + (n / 40) ** 6, n, n * 1.5, n % 4] for n in range(40)
     ]
     planned = [[*row[:5], "PENDING", row[6], "PENDING"] for row in rows[:3]]
     draft = as_json("init", "--from", save(Path("old.csv"), [titles, *rows, *planned]), "--maximize", "y")
-    assert list(draft["parameters"]) == titles[:4]
-    assert draft["left_out"] == dict.fromkeys(["voltage", "cost", "ee"], "it looks measured")
+    assert (list(draft["parameters"]), draft["in_doubt"]) == (titles[:3], ["dose", "voltage", "cost", "ee"])
     edit("campaign.yaml", "# cost:", "cost:")
     assert "cost" in Config("campaign.yaml").problem.parameters
+    monkeypatch.setattr(lab, "_has_terminal", lambda: True)
+    bostrat("init", "asked.yaml", "--from", "old.csv", "--maximize", "y", input="1\n")
+    assert list(Config("asked.yaml").problem.parameters) == titles[:4]
 
 
 def test_shares_that_always_add_up_are_drafted_as_a_mixture():
@@ -155,6 +158,52 @@ def test_the_example_runs_through_amendments_to_a_recommendation():
     edit(config, "    Additive: {type: categorical, values: [None, LiCl, water]}\n", "")
     edit(config, "\"Additive != 'water'\", ", "")
     assert "Additive" in bostrat("suggest", config, "--out", "other.csv", code=1).stderr
+
+
+def line(**more):
+    problem = {"parameters": {"x": {"type": "real", "bounds": [0, 1]}}, "objectives": {"y": "minimize"}}
+    Path("line.yaml").write_text(json.dumps({"problem": problem | more, "recipe": "sobol", "seed": 0}))
+    return "line.yaml"
+
+
+def test_a_spent_budget_is_reported_without_any_stopping_rule():
+    config = line(budget=2)
+    assert as_json("suggest", config, "--out", PLATE)["should_stop"] is None
+    assert as_json("suggest", config, "--out", PLATE)["should_stop"] == "budget"
+    assert as_json("tell", config, fill(PLATE, "y", [1, 2]))["should_stop"] == "budget"
+
+
+def test_suggest_says_why_it_repeats_and_confirms_beside_other_repeats():
+    study = Config(config := line(noise=0.1)).open()
+    study.add([{"x": x, "y": x} for x in (0.1, 0.5, 0.9)])
+    study.repeat(2, "to see whether it drifts")
+    said = bostrat("suggest", config, "--out", PLATE, "--pending").stdout
+    assert "trial 3 repeats trial 2 (to see whether it drifts)" in said
+    first, again = (as_json("suggest", config, "--out", PLATE, "--confirm")["trials"] for _ in range(2))
+    assert (first[0]["repeat_of"], first[0]["why"]) == (2, "to see whether it drifts")
+    assert {trial["why"] for trial in first[1:]} == {CONFIRMING}
+    assert again == first
+
+
+def test_the_ways_past_a_question_are_options():
+    config, data = line(), save(Path("a.csv"), [["x", "y"], [0.1, 1], [50, 2]])
+    assert "--overrule records it" in bostrat("tell", config, data, code=1).stderr
+    assert as_json("tell", config, data, "--overrule")["added"] == 2
+    assert as_json("tell", config, save(Path("b.csv"), [["x", "y"], [0.1, 1]]), "--replicates")["added"] == 1
+
+
+@pytest.mark.parametrize(
+    ("platform", "expected"),
+    [
+        ("linux", r"bostrat tell 'C:\lab\a.yaml' 'R&D.csv' 'day 1\' " + """'a"b'"""),
+        ("win32", r'bostrat tell C:\lab\a.yaml "R&D.csv" "day 1\\" "a""b"'),
+    ],
+)
+def test_printed_commands_suit_the_platforms_shell(monkeypatch, platform, expected):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        printed = shell.command("tell", r"C:\lab\a.yaml", "R&D.csv", "day 1\\", 'a"b')
+    assert printed == expected
 
 
 def test_telling_loads_neither_torch_nor_pandas():

@@ -41,7 +41,8 @@ def test_another_encoding_is_refused_until_it_is_named(tmp_path):
     study = Study({**PROBLEM, "objectives": {"выход": "maximize"}}, "sobol", 0)
     (path := tmp_path / "a.csv").write_bytes("heat,solvent,выход\n1,NA,2\n".encode("cp1251"))
     assert "pass --encoding" in refusal(sheets.tell, study, path)
-    assert "not text in utf-8" in refusal(sheets.tell, study, path, encoding="utf8")
+    assert "pass --encoding" in refusal(sheets.tell, study, path, encoding="utf8")
+    assert "is not an encoding" in refusal(sheets.tell, study, path, encoding="russian")
     assert sheets.tell(study, path, encoding="windows-1251").added == 1
 
 
@@ -152,7 +153,7 @@ def test_a_stray_cell_far_away_is_refused_before_memory_is_spent(tmp_path):
 @pytest.mark.parametrize(
     ("limit", "value", "name", "expected"),
     [
-        ("table.MAX_TABLE_BYTES", 100, "a.csv", "over the limit of 100 bytes"),
+        ("reader.MAX_TABLE_BYTES", 100, "a.csv", "over the limit of 100 bytes"),
         ("delimited.MAX_TABLE_ROWS", 99, "a.csv", "over the limit of"),
         ("workbook.MAX_WORKBOOK_EXPANSION", 1_000, "a.xlsx", "unpacks to over the limit"),
         ("workbook.MAX_WORKBOOK_EXPANSION", 90_000, "a.xlsx", "unpacks to over the limit"),

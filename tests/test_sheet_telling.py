@@ -1,6 +1,7 @@
 """Suggesting, telling and exporting: nothing is lost, doubled or put on the wrong trial."""
 
 import random
+import sys
 import zipfile
 
 import pytest
@@ -128,6 +129,78 @@ def test_a_repeated_plate_under_its_old_name_does_not_replace_the_first(study, t
     assert "rename the file" in refusal(sheets.tell, study, fill(today, "yield", [11, 21]))
     sheets.tell(study, today.rename(tmp_path / "again.csv"))
     assert yields(study) == [10, 20, 11, 21]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([0, 41, 55, 62], [0, 44, 50, 48]),
+        ([0, 0, 0, 62], [0, 0, 0, 48]),
+        ([0, 100, "failed", 62], [0, 100, "failed", 48]),
+        ([3, 41, 55, 62], [3, 41, 50, 48]),
+    ],
+)
+def test_replicates_with_some_equal_results_replace_nothing(study, tmp_path, first, second):
+    day = save(tmp_path / "day.csv", [HEADER, *([heat, "NA", ""] for heat in range(4))])
+    sheets.tell(study, fill(day, "yield", first))
+    assert "pass --replicates" in refusal(sheets.tell, study, fill(day, "yield", second))
+    for _ in range(2):
+        sheets.tell(study, day, replicates=True)
+        assert yields(study) == first + second
+    assert_repeating_changes_nothing(study, day)
+
+
+def test_a_plate_that_was_run_again_keeps_its_equal_results(study, tmp_path):
+    days = {"one.csv": [0, 41, 55, 62], "two.csv": [0, 44, 50, 48]}
+    for name, results in days.items():
+        sheets.tell(
+            study, path := save(tmp_path / name, [HEADER, *([n, "NA", y] for n, y in enumerate(results))])
+        )
+    assert yields(study) == [0, 41, 55, 62, 0, 44, 50, 48]
+    assert_repeating_changes_nothing(study, path)
+    assert sheets.tell(study, fill(path, "yield", [0, 45])).corrections == ["trial 5 (row 3): yield 44 → 45"]
+    assert len(study.trials) == 8
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_a_repeat_says_why_and_takes_its_own_result(study, plate, ids):
+    def told(results):
+        rows = load(fill(plate, "yield", results))
+        return store(
+            plate.with_stem("told"), [row if ids else {title: row[title] for title in HEADER} for row in rows]
+        )
+
+    sheets.tell(study, first := told([10, 20, 30, 40, 50]))
+    study.repeat(1, "to tell noise from roughness")
+    assert sheets.tell(study, first).unchanged == 5
+    for n in (1, None):
+        sheets.suggest(study, plate, n, pending=True)
+    assert [row["why"] for row in load(plate)] == ["repeats trial 1 (to tell noise from roughness)", ""]
+    result = sheets.tell(study, second := told([20, 60]))
+    assert result.completed == 2
+    assert "why" not in result.ignored_columns
+    assert yields(study) == [10, 20, 30, 40, 50, 20, 60]
+    assert_repeating_changes_nothing(study, second)
+    sheets.export(study, plate)
+    assert [bool(row["why"]) for row in load(plate)] == [False] * 5 + [True, False]
+    assert_repeating_changes_nothing(study, plate)
+    assert "your text in the column 'why'" in refusal(sheets.export, study, fill(plate, "why", ["mine"]))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot limit the size of files")
+@pytest.mark.parametrize("room", [0, 100, 200])
+def test_a_full_disk_keeps_the_old_sheet(plate, study, room):
+    import resource
+
+    before, limits = plate.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    names = set(plate.parent.iterdir())
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        messages = [refusal(sheets.export, study, plate), refusal(sheets.suggest, study, plate, pending=True)]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert all("cannot write" in message for message in messages)
+    assert (plate.read_bytes(), set(plate.parent.iterdir())) == (before, names)
 
 
 def test_a_plate_without_its_ids_settles_its_trials(study, plate):

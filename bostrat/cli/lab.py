@@ -1,10 +1,10 @@
 """The commands of a lab that works from spreadsheets. See docs/sheets.md."""
 
-import shlex
 import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,9 +14,12 @@ from bostrat import sheets
 from bostrat.cli import answers
 from bostrat.cli.commands import AsJson, ConfigPath, RecordPath, app
 from bostrat.cli.output import Report, note, reported, table
+from bostrat.cli.shell import command
 from bostrat.errors import BostratError
-from bostrat.problem.stopping import Stopping
+from bostrat.files import replaced
+from bostrat.problem.trials import CONFIRMING
 from bostrat.run.config import Config
+from bostrat.sheets.layout import why_repeated
 from bostrat.study import Study
 
 _SHOWN = 20
@@ -41,6 +44,9 @@ Encoding = Annotated[
 ]
 Columns = list[str] | None
 Ignore = Annotated[Columns, typer.Option(metavar="COLUMN", help="A column to leave out. Repeat for several.")]
+Overrule = Annotated[
+    bool, typer.Option("--overrule", help="Take the cells that were questioned as they stand.")
+]
 
 
 @app.command()
@@ -64,6 +70,7 @@ def init(
     ignore: Ignore = None,
     sheet: Worksheets = None,
     encoding: Encoding = None,
+    overrule: Overrule = False,
     as_json: AsJson = False,
 ) -> Report:
     """Write a starter config, or draft one from existing data."""
@@ -72,7 +79,7 @@ def init(
     if config.exists():
         raise BostratError(f"{config} exists and is left as it is; name another: bostrat init other.yaml")
     if data is None:
-        if any((maximize, minimize, parameter, ignore, sheet, encoding)):
+        if any((maximize, minimize, parameter, ignore, sheet, encoding, overrule)):
             raise BostratError("these options describe a sheet; name it with --from")
         _create(config, sheets.STARTER)
         return Report(f"Wrote {config}. Edit it, then: {_next_plate(config)}", {"config": str(config)})
@@ -84,9 +91,21 @@ def init(
     if both := set(maximize or ()) & set(minimize or ()):
         raise BostratError(f"{both.pop()!r} cannot be both maximised and minimised")
     goals = dict.fromkeys(maximize or (), "maximize") | dict.fromkeys(minimize or (), "minimize")
-    draft = sheets.draft(
-        data, goals, parameters=parameter or (), ignore=ignore or (), worksheets=worksheets, encoding=encoding
+    drafting = partial(
+        sheets.draft,
+        data,
+        goals,
+        ignore=ignore or (),
+        worksheets=worksheets,
+        encoding=encoding,
+        overrule=overrule,
     )
+    draft = drafting(parameters=parameter or ())
+    if draft.in_doubt and _has_terminal():
+        reasons = ((number, name, draft.left_out[name]) for number, name in enumerate(draft.in_doubt, 1))
+        note(f"These columns may be results or labels:\n{table(reasons)}")
+        if settings := _ask("keep, as you set them", draft.in_doubt):
+            draft = drafting(parameters=[*draft.parameters, *dict.fromkeys(settings)])
     _create(config, draft.text)
     options = [word for name in worksheets for word in ("--sheet", name)]
     options += ["--encoding", encoding] if encoding else []
@@ -99,9 +118,14 @@ def init(
         ),
         *_listing("Left out", [f"{name}: {reason}" for name, reason in draft.left_out.items()]),
         *_listing("Check", draft.notes),
-        f"Then record the data: {_command('tell', config, data, *options)}",
+        f"Then record the data: {command('tell', config, data, *options)}",
     ]
-    facts = {"parameters": draft.parameters, "left_out": draft.left_out, "notes": draft.notes}
+    facts = {
+        "parameters": draft.parameters,
+        "left_out": draft.left_out,
+        "in_doubt": draft.in_doubt,
+        "notes": draft.notes,
+    }
     return Report("\n".join(lines), {"config": str(config), **facts})
 
 
@@ -124,13 +148,16 @@ def suggest(
 ) -> Report:
     """Write the next experiments to a sheet."""
     study = Config(config).open()
-    if confirm and not any(trial.repeat_of is not None for trial in study.pending) and not study.confirm():
+    if confirm and not any(trial.why == CONFIRMING for trial in study.pending) and not study.confirm():
         raise BostratError("there is no recommended setting to repeat, or no budget left to repeat it")
     written = sheets.suggest(study, out, n, pending=pending or confirm)
     new, carried = ([trial.id for trial in trials] for trials in (written.new, written.carried_over))
     elsewhere = sorted({trial.id for trial in study.pending} - {*new, *carried})
     parts = [f"{kind} trials {_ranges(ids)}" for kind, ids in (("unfinished", carried), ("new", new)) if ids]
     lines = [f"Wrote {out}, with {' and '.join(parts)}."]
+    listed = [*written.carried_over, *written.new]
+    repeats = [f"trial {trial.id} {why_repeated(trial)}" for trial in listed if trial.repeat_of is not None]
+    lines += _listing("Repeats", repeats)
     if new and len(new) < (n or study.problem.batch_size):
         lines.append(
             f"No more points {'are known to be safe' if study.problem.safety else 'were left to try'}."
@@ -140,14 +167,22 @@ def suggest(
     if (budget := study.problem.budget) and study.budget_used > budget:
         lines.append(f"This makes {study.budget_used} trials, past the budget of {budget}.")
     if study.problem.compared:
-        lines.append(f"Make them, then: {_command('compare', config)}")
+        lines.append(f"Make them, then: {command('compare', config)}")
     else:
-        lines.append(f"Fill in the results, then: {_command('tell', config, out)}")
+        lines.append(f"Fill in the results, then: {command('tell', config, out)}")
     trials = [
-        {"id": trial.id, "params": trial.params, "predictions": written.predictions.get(trial.id, {})}
-        for trial in (*written.carried_over, *written.new)
+        {
+            "id": trial.id,
+            "params": trial.params,
+            "predictions": written.predictions.get(trial.id, {}),
+            "repeat_of": trial.repeat_of,
+            "why": trial.why,
+        }
+        for trial in listed
     ]
-    return Report("\n".join(lines), {"sheet": str(out), "new": new, "trials": trials, "elsewhere": elsewhere})
+    ending = study.should_stop()
+    facts = {"sheet": str(out), "new": new, "trials": trials, "elsewhere": elsewhere}
+    return Report("\n".join(lines), facts | {"should_stop": ending and ending.rule})
 
 
 @app.command()
@@ -158,8 +193,9 @@ def tell(
     ignore: Ignore = None,
     sheet: Worksheets = None,
     encoding: Encoding = None,
-    overrule: Annotated[
-        bool, typer.Option("--overrule", help="Accept corrections that look outdated or accidental.")
+    overrule: Overrule = False,
+    replicates: Annotated[
+        bool, typer.Option("--replicates", help="Take each row without an id for a new experiment.")
     ] = False,
     as_json: AsJson = False,
 ) -> Report:
@@ -167,10 +203,16 @@ def tell(
     opened = Config(config)
     study = opened.open()
     told = sheets.tell(
-        study, results, worksheets=sheet or (), encoding=encoding, ignore=ignore or (), overrule=overrule
+        study,
+        results,
+        worksheets=sheet or (),
+        encoding=encoding,
+        ignore=ignore or (),
+        overrule=overrule,
+        replicates=replicates,
     )
     facts, waiting, pending = asdict(told), _waiting(study), [trial.id for trial in study.pending]
-    ending = None if study.problem.stopping == Stopping() else study.should_stop()
+    ending = study.should_stop()
     checks = answers.model_checks(study)
     lacking = sorted(set(waiting) - set(pending))
     counts = ", ".join(f"{facts[key]:,} {words}" for key, words in _COUNTED.items() if facts[key])
@@ -189,7 +231,7 @@ def tell(
             if ending and study.problem.stopping.confirm
             else []
         ),
-        f"Next: {_next_plate(config)}, or {_command('best', _nearby(opened.record))}",
+        f"Next: {_next_plate(config)}, or {command('best', _nearby(opened.record))}",
     ]
     return Report(
         "\n".join(lines),
@@ -252,9 +294,8 @@ def _ask(role: str, titles: Sequence[str]) -> list[str]:
 
 def _create(config: Path, text: str) -> None:
     try:
-        config.parent.mkdir(parents=True, exist_ok=True)
-        with config.open("x", encoding="utf-8") as file:
-            file.write(text)
+        with replaced(config) as file:
+            file.write(text.encode())
     except OSError as error:
         raise BostratError(f"cannot write {config}: {error.strerror}") from None
 
@@ -277,12 +318,8 @@ def _listing(heading: str, items: Sequence[str]) -> list[str]:
     return [f"{heading}:", table([item] for item in [*items[:_SHOWN], *more])] if items else []
 
 
-def _command(*words: object) -> str:
-    return shlex.join(["bostrat", *map(str, words)])
-
-
 def _next_plate(config: Path) -> str:
-    return _command("suggest", config, "--out", "plate.xlsx")
+    return command("suggest", config, "--out", "plate.xlsx")
 
 
 def _nearby(path: Path) -> Path:

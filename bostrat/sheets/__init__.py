@@ -3,7 +3,7 @@
 from bostrat.sheets.drafts import STARTER, Draft, column_titles, draft
 from bostrat.sheets.plates import Suggested, awaits_result, export, suggest
 from bostrat.sheets.results import Told, tell
-from bostrat.sheets.settings import read_candidates, read_results
+from bostrat.sheets.rows import read_candidates, read_results
 
 __all__ = [
     "STARTER",

@@ -1,16 +1,10 @@
-"""What one cell means: a number as people write it, or one of a set of words."""
+"""Cells as text, and which spellings are the same word."""
 
 import json
-import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
-
-from bostrat.errors import SpecError
-
-Meaning = TypeVar("Meaning")
+from collections.abc import Mapping
+from typing import Any
 
 
 class Shown(str):
@@ -18,7 +12,7 @@ class Shown(str):
 
     advice: str
 
-    def __new__(cls, text: str, advice: str) -> "Shown":
+    def __new__(cls, text: str, advice: str) -> Shown:
         cell = super().__new__(cls, text)
         cell.advice = advice
         return cell
@@ -27,19 +21,28 @@ class Shown(str):
 Cell = str | float
 """Text has no spaces around it, and a blank is the empty text."""
 
-_ASCII_SIGNS = str.maketrans("−－＋．，％", "--+.,%")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_PLAIN = re.compile(r"-?[0-9]{1,20}(\.([0-9]{1,2}|[0-9]{4,}))?")
-"""Most cells: a number that every notation reads alike."""
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<gap>[.,\s'’])\d{3}((?P=gap)\d{3})*((?!(?P=gap))[.,]\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[ '\"]*[=+\-@])")
 """A spreadsheet that expects another delimiter starts a cell after a semicolon, a tab or a line break too."""
+_ELEMENT = (
+    "A[glrsu]|B[aeir]?|C[adelorsu]?|Dy|E[ru]|Fe?|G[ade]|H[efgo]?|I[nr]?|Kr?|L[aiu]|M[gno]|N[abdei]?|Os?|"
+    "P[bdrt]?|R[behu]|S[bceimnr]?|T[abehilm]|U|V|W|Xe|Yb?|Z[nr]"
+)
+_MOLECULE = re.compile(rf"({_ELEMENT}|[\W\d])++|(?=\D*\d\D*\d)({_ELEMENT}|[bcnops\W\d])++")
+"""A chemical formula, or SMILES, whose aromatic atoms are in lower case and come in numbered rings."""
+_SYMBOL = re.compile(r"[\W\d]*(?!Id|No|On|Ok|pH)([A-Z][a-z]|[a-z][A-Z])[\W\d]*")
+"""Two letters in mixed case, as in `Co`, `5 mW` and the genotype `Aa`."""
 
 
 def folded(text: str) -> str:
-    """`text` without the differences that people do not see: case, spacing, and µ for μ."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """`text` without case, spacing, and differences such as µ for μ."""
+    return _tidied(text).casefold()
+
+
+def same_word(first: str, second: str) -> bool:
+    """Whether two spellings differ in nothing that has a meaning. `THF` is `thf`, but `Co` is not `CO`."""
+    both = {_tidied(first), _tidied(second)}
+    case_matters = all(map(_MOLECULE.fullmatch, both)) or any(map(_SYMBOL.fullmatch, both))
+    return len(both) == 1 or (folded(first) == folded(second) and not case_matters)
 
 
 def spelled(value: Any) -> str:
@@ -54,68 +57,26 @@ def defused(text: str) -> str:
     return _FORMULA_START.sub(r"\1'", text)
 
 
-class Vocabulary(Generic[Meaning]):
-    """Finds a word as it was written, or else the only one that differs from it in case and spacing."""
+class Vocabulary[Meaning]:
+    """Finds a word as it was written, or else those that are the same word."""
 
     def __init__(self, words: Mapping[str, Meaning], *, in_csv: bool = False) -> None:
         plain = {word.strip(): meaning for word, meaning in words.items()} | dict(words)
         escaped = {defused(word): meaning for word, meaning in plain.items()}
         self._exact = plain | escaped if in_csv else escaped | plain
-        self._similar: dict[str, list[Meaning]] = {}
+        self._similar: dict[str, list[tuple[str, Meaning]]] = {}
         for word, meaning in words.items():
-            for spelling in {folded(word), folded(defused(word))}:
-                self._similar.setdefault(spelling, []).append(meaning)
+            for spelling in {word, defused(word)}:
+                self._similar.setdefault(folded(spelling), []).append((spelling, meaning))
 
     def meanings(self, text: str) -> list[Meaning]:
-        return [self._exact[text]] if text in self._exact else self._similar.get(folded(text), [])
+        if text in self._exact:
+            return [self._exact[text]]
+        return [meaning for word, meaning in self._similar.get(folded(text), ()) if same_word(word, text)]
+
+    def in_other_case(self, text: str) -> str | None:
+        return next((word for word, _ in self._similar.get(folded(text), ())), None)
 
 
-def _digits(cell: str) -> str:
-    """A cell without its per cent sign, and with signs and marks in ASCII."""
-    return (cell if cell.isascii() else cell.translate(_ASCII_SIGNS)).removesuffix("%").rstrip()
-
-
-def looks_numeric(cell: Cell) -> bool:
-    if isinstance(cell, float) or _PLAIN.fullmatch(cell):
-        return True
-    digits = _digits(cell)
-    return bool(_NUMBER.fullmatch(digits) or _GROUPED.fullmatch(digits))
-
-
-@dataclass(frozen=True)
-class Notation:
-    """How a table writes numbers."""
-
-    decimal_mark: str | None
-    """`None` if the table does not show which."""
-
-    @classmethod
-    def of(cls, cells: Iterable[Cell], usual_mark: str | None) -> "Notation":
-        """The mark that the cells prove. `1,234` proves nothing."""
-        marks = set[str]()
-        for cell in cells:
-            if isinstance(cell, str) and not ("." in marks and cell.isascii() and "," not in cell):
-                text = _digits(cell)
-                if _NUMBER.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text):
-                    marks.update(mark for mark in ".," if mark in text)
-        return cls(usual_mark if not marks else marks.pop() if len(marks) == 1 else None)
-
-    def number(self, cell: Cell, *, percent: bool) -> float | None:
-        """`None` for what is not a number. `percent` says that the column's unit is the per cent."""
-        if isinstance(cell, float) or _PLAIN.fullmatch(cell):
-            return float(cell)
-        text = _digits(cell)
-        if _MAYBE_THOUSANDS.fullmatch(text) and text[-4] != self.decimal_mark:
-            whole, fraction = text[:-4], text[-3:]
-            raise SpecError(f"{cell!r} is ambiguous; write {whole}{fraction} or {whole}.{fraction}0")
-        if not _NUMBER.fullmatch(text):
-            if not (grouped := _GROUPED.fullmatch(text)):
-                return None
-            text = text.replace(grouped["gap"], "")
-        number = float(text.replace(",", "."))
-        if cell.endswith(("%", "％")) and not percent:
-            raise SpecError(
-                f"{cell!r} may mean {number:g} or {number / 100:g}; write a plain number, "
-                f"or add (%) to the column's name for {number:g}"
-            )
-        return number if math.isfinite(number) else None
+def _tidied(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).split())

@@ -20,9 +20,11 @@ class Change:
     settings: Params
     """Those that differ from the trial's, as do the values."""
     values: dict[str, float]
+    certain: bool = True
+    """Whether the row is surely about this trial, and not a replicate of it."""
 
     @classmethod
-    def between(cls, problem: Problem, entry: Entry, trial: Trial) -> "Change":
+    def between(cls, problem: Problem, entry: Entry, trial: Trial) -> Change:
         """A blank changes nothing, nor does a number that was only rounded."""
         held = trial.values if trial.status == "completed" else {}
         measured = entry.values if entry.label == "completed" else {}

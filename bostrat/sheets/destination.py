@@ -2,16 +2,15 @@
 
 import csv
 import io
-import os
-import secrets
-import shutil
 import tempfile
+import traceback
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from bostrat.errors import BostratError
+from bostrat.files import replaced
 from bostrat.limits import MAX_TABLE_CELLS, MAX_TABLE_ROWS
 from bostrat.sheets.cells import Cell, defused, spelled
 from bostrat.sheets.grid import SIZE_LIMIT
@@ -25,12 +24,11 @@ class Destination:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in (".xlsx", ".csv"):
             raise BostratError(f"{path} must end in .xlsx or .csv")
-        self.path, self._target = path, path.resolve()
-        self._draft = self._target.with_name(f".{secrets.token_hex(8)}.tmp")
+        self.path = path
         with self._reporting():
+            self._target = path.resolve()
             self._target.parent.mkdir(parents=True, exist_ok=True)
-            self._draft.touch()
-            self._draft.unlink()
+            tempfile.TemporaryFile(dir=self._target.parent).close()
             self._version = self._current_version()
             if self.exists:
                 self._target.open("r+b").close()
@@ -55,20 +53,12 @@ class Destination:
             content = (
                 _csv(titles, rows) if self.path.suffix.lower() == ".csv" else _xlsx(titles, rows, to_fill)
             )
-            try:
-                with self._draft.open("xb") as file:
-                    file.write(content)
-                    file.flush()
-                    os.fsync(file.fileno())
+            with replaced(self.path) as file:
+                file.write(content)
                 if self._current_version() != self._version:
                     raise BostratError(
                         f"{self.path} was saved by something else meanwhile, and is left as it is"
                     )
-                if self.exists:
-                    shutil.copymode(self._target, self._draft)
-                self._draft.replace(self._target)
-            finally:
-                self._draft.unlink(missing_ok=True)
 
     def _current_version(self) -> tuple[int, int] | None:
         status = self._target.stat() if self._target.exists() else None
@@ -78,8 +68,10 @@ class Destination:
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            raise BostratError(f"cannot write {self.path}: {error.strerror or error}") from None
+        except (OSError, ValueError) as error:
+            raise BostratError(
+                f"cannot write {self.path}: {getattr(error, 'strerror', None) or error}"
+            ) from None
 
 
 def _csv(titles: Sequence[str], rows: Sequence[Sequence[Cell]]) -> bytes:
@@ -127,7 +119,9 @@ def _workbook(buffer: io.BytesIO) -> Iterator[Any]:
         ):
             yield book
     except FileCreateError as error:
-        raise OSError(str(error)) from error
+        (cause,) = error.args
+        traceback.clear_frames(cause.__traceback__)  # closes its zip file while the buffer is still open
+        raise cause from None
 
 
 def _plain(text: str) -> str:

@@ -1,19 +1,25 @@
 """What each row of a sheet says about an experiment."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from bostrat.errors import SpecError
-from bostrat.problem import Params, Problem, Trial
-from bostrat.problem.trials import read_result
-from bostrat.sheets.cells import Cell, Notation, Shown, folded, spelled
+from bostrat.problem import Integer, Params, Problem, Real, Trial
+from bostrat.problem.problem import NOISE_SUFFIX
+from bostrat.sheets.cells import Cell, Shown, folded, spelled
+from bostrat.sheets.header import Names
 from bostrat.sheets.layout import ID, STATUS, UNMEASURED, Layout, Verdict, read_verdict
-from bostrat.sheets.settings import SettingsReader, require_settings
-from bostrat.sheets.table import Names, Table
+from bostrat.sheets.notation import split_title
+from bostrat.sheets.quantities import Known, NumberColumn
+from bostrat.sheets.settings import SettingsReader, missing_settings
+from bostrat.sheets.sources import units_told
+from bostrat.sheets.table import Table
 
 OWN_IDS = "if these ids are your own, pass --ignore id"
 _NEUTRAL_STATUSES = UNMEASURED | {"completed", "complete", "done", "ok", "success", "running", "planned"}
+_AS_ROWS = "give each replicate a row of its own, with the same settings or id, and one column of results"
+_AS_NUMBERS = "write 1 for a test that was passed and 0 for one that was not"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,133 +37,200 @@ class Entry:
     """`None` if it has no result yet."""
     values: dict[str, float]
     reason: str
+    units: dict[str, str]
+    """Those that its sheet is the first to state."""
 
-    @property
-    def place(self) -> str:
-        return f"{self.table.place}, row {self.row}"
+    def doubt(self, message: str, if_meant: str = "") -> None:
+        self.table.doubt(self.row, None, message, if_meant)
 
 
-def read_measurement(table: Table, row: int, position: int, notation: Notation) -> float | str | None:
-    """A number, the text of a verdict, or `None` if nothing was measured."""
+def read_measurement(
+    table: Table, row: int, position: int, column: NumberColumn
+) -> tuple[float, float | None] | str | None:
+    """A number with its deviation, the text of a verdict, or `None` if there is neither."""
     cell = table.rows[row][position]
-    if (
-        isinstance(cell, str)
-        and not isinstance(cell, Shown)
-        and not cell[-1:].isdigit()
-        and folded(cell) in UNMEASURED
-    ):
-        return None
     try:
-        number = notation.number(cell, percent=table.percent[position])
+        found = column.read(row)
     except SpecError as error:
-        raise table.mistake(row, position, error.message) from None
-    if number is None and not read_verdict(spelled(cell)):
-        message = f"{cell!r} is not a number; write one, or failed, mishap or cancelled, or leave it blank"
-        raise table.mistake(row, position, message)
-    if number is not None and (row - 1, position) in table.grid.merged:
-        raise table.mistake(row, position, "one result is merged over several rows; unmerge it")
-    return cell if number is None else number
+        table.doubt(row, position, error.message)
+        return None
+    if found:
+        if (row - 1, position) in table.grid.merged:
+            table.doubt(row, position, "one result is merged over several rows; unmerge it")
+        return found
+    if read_verdict(text := spelled(cell)):
+        return text
+    if re.match("[<>≤≥]", text):
+        remedy = "but a bound, which cannot be recorded; write the number to stand for it, or leave it blank"
+        table.doubt(row, position, f"{cell!r} is not a number {remedy}")
+    elif folded(text) in ("pass", "passed", "yes", "no", "ok"):
+        table.doubt(row, position, f"{cell!r} is not a number; {_AS_NUMBERS}")
+    elif isinstance(cell, Shown) or folded(text) not in UNMEASURED:
+        remedy = "write one, or failed, mishap or cancelled, or leave it blank"
+        table.doubt(row, position, f"{cell!r} is not a number; {remedy}")
+    return None
 
 
-class Columns:
-    """Which column of a table is which. Raises if results cannot be told from it."""
+def find_columns(table: Table, problem: Problem, ignore: Collection[str]) -> dict[str, int]:
+    """The position of each column that `tell` reads."""
+    ignored = Names(ignore)
+    titles = Layout(problem).titles
+    return table.columns(name for name in titles if name in problem.parameters or not ignored.meant_by(name))
 
-    def __init__(self, table: Table, problem: Problem, ignore: Collection[str]) -> None:
-        self.layout = layout = Layout(problem)
-        ignored = Names(ignore)
-        wanted = [name for name in layout.titles if name in problem.parameters or not ignored.meant_by(name)]
-        self.positions = table.columns(wanted)
-        if ID not in self.positions:
-            require_settings(table, problem.space)
-        if self.positions.keys().isdisjoint([*problem.outcomes, STATUS]):
-            raise table.header_mistake(f"a column must be named {' or '.join(map(repr, problem.outcomes))}")
-        self.results = {name: self.positions[name] for name in layout.results if name in self.positions}
-        settings = () if self.positions.keys().isdisjoint(problem.parameters) else problem.space.free
-        self.missing = [name for name in (*settings, *problem.outcomes) if name not in self.positions]
-        """Columns that may be misspelt. A sheet of ids and results lacks no setting."""
-        read = set(self.positions.values())
-        self.others = [position for position in range(len(table.titles)) if position not in read]
+
+def missing_columns(table: Table, problem: Problem, ignore: Collection[str]) -> list[str]:
+    """What keeps results from being told from a table."""
+    positions = find_columns(table, problem, ignore)
+    missing = [] if ID in positions else missing_settings(table, problem.space)
+    if positions.keys().isdisjoint([*problem.outcomes, STATUS]):
+        advice = f" ({_AS_ROWS})" if _replicate_columns(table, problem) else ""
+        missing.append(f"a column must be named {' or '.join(map(repr, problem.outcomes))}{advice}")
+    return missing
 
 
 class EntryReader:
     def __init__(
         self, table: Table, problem: Problem, trials: Sequence[Trial], ignore: Collection[str]
     ) -> None:
-        self.table, self._problem, self._trials = table, problem, trials
-        self.columns = Columns(table, problem, ignore)
-        self._settings = SettingsReader(table, problem.space, self.columns.results.values())
+        self.table, self._problem, self._trials, self.layout = table, problem, trials, Layout(problem)
+        self.positions = positions = find_columns(table, problem, ignore)
+        self.others = sorted(set(range(len(table.titles))) - set(positions.values()))
+        """The columns that are not read."""
+        results = {name: positions[name] for name in self.layout.results if name in positions}
+        units = units_told(trials)
+        self._settings = SettingsReader(
+            table, problem.space, results.values(), units, problem.candidates or ()
+        )
+        self._known, self._results = dict[str, Known](), dict[str, NumberColumn]()
+        for name, position in results.items():
+            told = [0, *(trial.values[name] for trial in trials if name in trial.values)]
+            known = self._known[name] = Known(units[name], min(told), max(told))
+            self._results[name] = NumberColumn(table, position, name, self._settings.notation, known)
+        numbers = self._settings.numbers | self._results
+        self._units = {name: column.new_unit for name, column in numbers.items() if column.new_unit}
+        settings = problem.space.free if self._settings.positions else ()
+        if absent := [name for name in (*settings, *problem.outcomes) if name not in positions]:
+            table.notes.append(f"{table.place} has no column {' or '.join(map(repr, absent))}")
+        if replicates := _replicate_columns(table, problem):
+            table.notes.append(f"{table.place}: {', '.join(replicates)} was not read; {_AS_ROWS}")
 
     def __iter__(self) -> Iterator[Entry]:
-        """Rows with neither an id nor a result say nothing, and are left out."""
+        """Rows with neither an id nor a result say nothing, and are left out, as are those with errors."""
+        doubts = self.table.doubts
         for row, cells in self.table.rows.items():
+            start = len(doubts)
             label, values, reason = self._result(row)
-            trial = self._trial(row, needed=label is not None)
+            performed = label is not None or any(not doubt.if_meant for doubt in doubts[start:])
+            trial = self._trial(row, needed=performed)
             if label == "stopped" and not (trial and trial.status == "stopped"):
-                raise self._mistake(row, STATUS, "only a run stops trials; write failed, mishap or cancelled")
-            if trial or label not in (None, "cancelled"):
-                params = self._settings.read(row, trial.params if trial else None)
-                given = {
-                    name: params[name]
-                    for name, position in self._settings.positions.items()
-                    if name in params and cells[position] != ""
-                }
-                check = spelled(self._cell(row, self.columns.layout.check)).casefold()
-                yield Entry(self.table, row, trial, check, params, given, label, values, reason)
+                self._doubt(row, STATUS, "only a run stops trials; write failed, mishap or cancelled")
+            if not (trial or (performed and label != "cancelled")):
+                continue
+            if not (trial or self._settings.positions) and self._cell(row, ID) != "":
+                continue  # its id is in doubt, and there are no settings to check
+            if (params := self._settings.read(row, trial.params if trial else None)) is None:
+                continue
+            given = {
+                name: params[name]
+                for name, position in self._settings.positions.items()
+                if name in params and cells[position] != ""
+            }
+            self._question_settings(row, given, trial)
+            if all(doubt.if_meant for doubt in doubts[start:]):
+                check = spelled(self._cell(row, self.layout.check)).casefold()
+                yield Entry(self.table, row, trial, check, params, given, label, values, reason, self._units)
 
     def _trial(self, row: int, *, needed: bool) -> Trial | None:
-        if (cell := self._cell(row, ID)) == "":
-            return None
-        try:
-            number: Any = self._settings.notation.number(cell, percent=False)
-        except SpecError as error:
-            raise self._mistake(row, ID, error.message) from None
-        if number is not None and number.is_integer() and 0 <= number < len(self._trials):
-            return self._trials[int(number)]
-        if not needed:  # a footer, or an experiment that was only planned
-            return None
-        message = (
-            f"this study has no trial {spelled(cell)}; clear the id of an experiment that was not suggested"
-        )
-        raise self._mistake(row, ID, f"{message}, or, {OWN_IDS}")
+        text = spelled(self._cell(row, ID))
+        whole = re.fullmatch(r"\+?(\d{1,9})([.,]0{0,2})?", text)
+        if whole and int(whole[1]) < len(self._trials):
+            return self._trials[int(whole[1])]
+        if text and needed:  # unlike a footer, or an experiment that was only planned
+            remedy = f"clear the id of an experiment that was not suggested, or, {OWN_IDS}"
+            self._doubt(row, ID, f"this study has no trial {text}; {remedy}")
+        return None
 
     def _result(self, row: int) -> tuple[Verdict | None, dict[str, float], str]:
-        values, verdicts = dict[str, float](), dict[Verdict, str]()
+        values, words = dict[str, float](), dict[str, str]()
+        for name, column in self._results.items():
+            found = read_measurement(self.table, row, self.positions[name], column)
+            if isinstance(found, str):
+                words[name] = found
+            elif found:
+                self._take(row, name, *found, values)
         status = spelled(self._cell(row, STATUS))
-        if verdict := read_verdict(status) or (("stopped", "") if status == "stopped" else None):
-            verdicts.update([verdict])
-        elif status and folded(status) not in _NEUTRAL_STATUSES:
-            message = f"{status!r} is not known; write completed, failed, mishap, cancelled or nothing"
-            raise self._mistake(row, STATUS, f"{message}, or pass --ignore status")
-        for name, position in self.columns.results.items():
-            found = read_measurement(self.table, row, position, self._settings.notation)
-            if isinstance(found, float):
-                values[name] = found
-            elif found and (verdict := read_verdict(found)):
-                verdicts.update([verdict])
+        verdicts = dict[Verdict, str](filter(None, map(read_verdict, [status, *words.values()])))
+        if status == "stopped":
+            verdicts["stopped"] = ""
+        elif not read_verdict(status):
+            if folded(status) not in _NEUTRAL_STATUSES:
+                remedy = "write completed, failed, mishap, cancelled or nothing, or pass --ignore status"
+                self._doubt(row, STATUS, f"{status!r} is not known; {remedy}")
+            self._question_words(row, words, values)
         measured = not values.keys().isdisjoint(self._problem.outcomes)
         if len(verdicts) + (measured and "cancelled" in verdicts) > 1:
             said = " and ".join([*verdicts, *(["measured"] if measured else [])])
-            raise SpecError(f"{self.table.place}, row {row}: it is {said}; keep one")
-        if measured and min(values.values()) < 0:
-            self._check_signs(row, values)
-        remark = spelled(self._cell(row, self.columns.layout.reason))
+            self.table.doubt(row, None, f"it is {said}; keep one")
+        remark = spelled(self._cell(row, self.layout.reason))
         if not verdicts:
             return "completed" if measured else None, values, remark
-        ((label, reason),) = verdicts.items()
+        label, reason = verdicts.popitem()
         return label, values, reason or remark
 
-    def _check_signs(self, row: int, values: dict[str, float]) -> None:
-        try:
-            read_result(self._problem, values, optional=self._problem.outcomes)
-        except SpecError as error:
-            name = next(
-                name for name, value in values.items() if value < 0 and name not in self._problem.criteria
-            )
-            raise self._mistake(row, name, error.message) from None
+    def _take(
+        self, row: int, name: str, value: float, deviation: float | None, values: dict[str, float]
+    ) -> None:
+        """Put a cell's numbers into `values`, and doubt those that it cannot well hold."""
+        known, is_outcome = self._known[name], name in self._problem.outcomes
+        if values.setdefault(name, value) != value:
+            self._doubt(row, name, f"it differs from the ± {values[name]:g} beside the result; keep one")
+        if deviation is not None and is_outcome:
+            values[name + NOISE_SUFFIX] = abs(deviation)
+        if value < 0 and (not is_outcome or name == self._problem.measured_cost):
+            self._doubt(row, name, f"a deviation or a cost cannot be negative, got {value:g}; correct it")
+        # Some percentages do pass 100, and the results so far show whether this one does.
+        elif self._results[name].in_percent and not (
+            2 * known.low <= value <= (2 * known.high if known.high > 100 else 100)
+        ):
+            self._doubt(row, name, f"{value:g}% is not between 0 and 100; correct it", "records it")
+
+    def _question_words(self, row: int, words: dict[str, str], values: dict[str, float]) -> None:
+        """A word in one of several outcomes may be about that measurement alone."""
+        criteria = self._problem.criteria
+        if criteria[0] in words and values.keys().isdisjoint(criteria):
+            return
+        for name, text in words.items():
+            if (verdict := read_verdict(text)) and verdict[0] != "cancelled":
+                message = (
+                    f"{text!r} may be about this measurement or the whole experiment; {_AS_NUMBERS}, "
+                    f"leave a lost measurement blank, or write {verdict[0]} in a column named status"
+                )
+                self._doubt(row, name, message, f"records the whole trial as {verdict[0]}")
+
+    def _question_settings(self, row: int, given: Params, trial: Trial | None) -> None:
+        """A setting may lie outside its bounds, but further off than they are wide it looks mistyped."""
+        for name, value in given.items():
+            parameter = self._problem.parameters[name]
+            if isinstance(parameter, Real | Integer) and not parameter.contains(value):
+                is_new = not trial or value != trial.params.get(name)
+                if is_new and abs(parameter.encode([value]).item() - 0.5) > 1.5:
+                    low, high = parameter.bounds
+                    message = f"{value:g} is far outside {low:g} to {high:g}; correct it"
+                    self._doubt(row, name, message, "records it")
 
     def _cell(self, row: int, name: str) -> Cell:
-        position = self.columns.positions.get(name)
-        return "" if position is None else self.table.rows[row][position]
+        return self.table.rows[row][self.positions[name]] if name in self.positions else ""
 
-    def _mistake(self, row: int, name: str, message: str) -> SpecError:
-        return self.table.mistake(row, self.columns.positions[name], message)
+    def _doubt(self, row: int, name: str, message: str, if_meant: str = "") -> None:
+        self.table.doubt(row, self.positions[name], message, if_meant)
+
+
+def _replicate_columns(table: Table, problem: Problem) -> list[str]:
+    """Titles such as `Yield 2 (%)` and `yield_rep1`."""
+    outcomes = "|".join(re.escape(folded(split_title(name)[0])) for name in problem.outcomes)
+    numbered = re.compile(rf"({outcomes})(\W*\(.*\))?[\W_]*(rep|replicate|run|r|n)?[\W_]*\d+\b")
+    return [
+        repr(title)
+        for title in table.titles
+        if numbered.match(folded(title)) and not table.names.meant_by(title)
+    ]

@@ -7,6 +7,8 @@ from bostrat.sheets.cells import Cell
 
 SIZE_LIMIT = f"{MAX_TABLE_ROWS:,} rows or {MAX_TABLE_CELLS:,} cells"
 
+Position = tuple[int, int]
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -15,6 +17,7 @@ class Grid:
     rows: list[list[Cell]]
     worksheet: str | None = None
     delimiter: str | None = None
-    encoding: str | None = None
-    merged: set[tuple[int, int]] = field(default_factory=set)
+    merged: set[Position] = field(default_factory=set)
     """The cells that only repeat the one above them, because they are merged with it."""
+    struck_out: set[Position] = field(default_factory=set)
+    hidden_rows: set[int] = field(default_factory=set)

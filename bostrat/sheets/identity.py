@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bostrat.errors import SpecError
 from bostrat.problem import Real, Space, Trial
 from bostrat.problem.parameters import BaseParameter, is_number
 from bostrat.sheets.entries import OWN_IDS, Entry
@@ -14,14 +13,16 @@ _NEARBY = 0.1
 """The share of its range by which a setting that was really used is expected to miss the suggestion."""
 
 
-def check_ids(space: Space, entries: Sequence[Entry]) -> None:
-    """Refuse a sheet of another study, and one whose ids and settings were sorted apart."""
+def check_ids(space: Space, entries: Sequence[Entry]) -> bool:
+    """Doubt a sheet of another study, or whose ids and settings were sorted apart. Say whether it passes."""
+    tables = {entry.table for entry in entries}
+    earlier = sum(len(table.doubts) for table in tables)
     named = [(entry, entry.trial) for entry in entries if entry.trial]
     for entry, trial in named:
         evident = entry.given and entry.params == trial.params
         if entry.check and not evident and entry.check != check_code(trial):
-            raise SpecError(
-                f"{entry.place}: its check {entry.check!r} is not that of trial {trial.id}. "
+            entry.doubt(
+                f"its check {entry.check!r} is not that of trial {trial.id}. "
                 "Either only some columns were sorted (undo that), "
                 "or the sheet is of another study (--ignore id adds its results)"
             )
@@ -35,10 +36,11 @@ def check_ids(space: Space, entries: Sequence[Entry]) -> None:
     ]
     if len(strangers) > max(1, len(named) / 2):
         entry, trial = strangers[0]
-        raise SpecError(
-            f"{entry.place}: this row and most others have other settings than their trials "
+        entry.doubt(
+            "this row and most others have other settings than their trials "
             f"(trial {trial.id} is {trial.params!r:.300}); {OWN_IDS}"
         )
+    return sum(len(table.doubts) for table in tables) == earlier
 
 
 def is_far(space: Space, entry: Entry, trial: Trial) -> bool:
@@ -63,8 +65,8 @@ def _check_order(name: str, parameter: BaseParameter, changed: Sequence[tuple[En
     pairs = zip(sorted(shown, key=_rank), sorted(held, key=_rank), strict=True)
     if all(same_setting(parameter, *pair) for pair in pairs):
         rows = ", ".join(str(entry.row) for entry in entries[:10])
-        raise SpecError(
-            f"{entries[0].table.place}, rows {rows}, column {name!r}: the settings have traded places, "
+        entries[0].doubt(
+            f"the settings of {name!r} have traded places in rows {rows}, "
             "as if only some columns were sorted. Undo that; or, if they were really swapped, "
             "clear these ids and cancel the trials"
         )

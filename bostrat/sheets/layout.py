@@ -38,11 +38,17 @@ def check_code(trial: Trial) -> str:
     return f"k{zlib.crc32(settings.encode()) >> 12:05x}"
 
 
+def why_repeated(trial: Trial) -> str:
+    """What a sheet says of a trial that measures another again, and nothing of any other."""
+    return "" if trial.repeat_of is None else f"repeats trial {trial.repeat_of} ({trial.why})"
+
+
 class Layout:
     def __init__(self, problem: Problem) -> None:
         self.results = [*problem.outcomes, *(name + NOISE_SUFFIX for name in problem.outcomes)]
         self._taken = set(map(folded, [*problem.parameters, *self.results]))
         self.reason, self.check = self._unused("reason"), self._unused("check")
+        self.why = self._unused("why")
         self.predictions = [
             self._unused(PREDICTED + name + end) for name in problem.outcomes for end in ("", " low", " high")
         ]
@@ -52,6 +58,7 @@ class Layout:
             *problem.parameters,
             *self.results,
             self.reason,
+            self.why,
             *self.predictions,
             self.check,
         ]

@@ -3,16 +3,18 @@
 Rows are paired with trials one to one, the surest pairs first. Their order in the sheet plays no part.
 """
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from bostrat.errors import SpecError
 from bostrat.problem import Problem, Trial
 from bostrat.sheets.changes import Change
 from bostrat.sheets.entries import Entry
+from bostrat.sheets.sources import read_source
 
 Experiment = Entry | Trial
 
@@ -20,19 +22,26 @@ _LOOKAHEAD = 100
 """How many trials that are alike are tried for a row. The bound keeps the time linear."""
 
 
-def source(entry: Entry, first_id: int) -> str:
-    """What the record keeps of where a row came from. `first_id` tells uses of one file name apart."""
-    return _replicate_of(entry.trial) if entry.trial else f"{_sheet_name(entry)} #{first_id}"
+_ENDS_OF_SCALES = {0, 100}
+"""Results that come again by chance."""
+
+
+def origin(entry: Entry, first_id: int) -> str:
+    """What the record keeps of where a new row came from. `first_id` tells uses of one file name apart."""
+    return _replicate_of(entry.trial) if entry.trial else f"{sheet_name(entry)} #{first_id}"
+
+
+def sheet_name(entry: Entry) -> str:
+    return ", ".join(filter(None, [entry.table.path.name, entry.table.grid.worksheet]))
 
 
 def match(
-    problem: Problem, entries: Sequence[Entry], trials: Sequence[Trial]
+    problem: Problem, entries: Sequence[Entry], trials: Sequence[Trial], *, replicates: bool = False
 ) -> tuple[list[Change], list[Entry]]:
-    """The rows that are about known trials, and the new ones."""
-    sources, groups, unnamed = defaultdict[str, list[Trial]](list), defaultdict[Trial, list[Entry]](list), []
+    """The rows that are about known trials, and the new ones. `replicates` is as in `tell`."""
+    origins, groups, unnamed = defaultdict[str, list[Trial]](list), defaultdict[Trial, list[Entry]](list), []
     for trial in trials:
-        if trial.source:
-            sources[trial.source].append(trial)
+        origins[_origin_of(trial)].append(trial)
     for entry in entries:
         if entry.trial is None:
             unnamed.append(entry)
@@ -40,18 +49,18 @@ def match(
             groups[entry.trial].append(entry)
     changes, new = [], []
     for trial, group in groups.items():
-        replicates = [each for each in sources.get(_replicate_of(trial), ()) if each not in groups]
-        if len(group) == 1 and not replicates:
+        others = [each for each in origins.get(_replicate_of(trial), ()) if each not in groups]
+        if len(group) == 1 and not others:
             changes.append(Change.between(problem, group[0], trial))
         else:
             # The trial itself comes last, as it also fits rows that show its suggested settings.
-            pairing = _pair_replicates(problem, group, [*replicates, trial])
+            pairing = _pair_replicates(problem, group, [*others, trial])
             changes += pairing.changes
             new += pairing.entries
     claimed = {change.trial.id for change in changes}
     pairing = _Pairing(problem, unnamed, (trial for trial in trials if trial.id not in claimed))
     if unnamed:
-        _pair_unnamed(pairing, sources)
+        _pair_unnamed(pairing, origins, replicates)
     return changes + pairing.changes, new + pairing.entries
 
 
@@ -84,6 +93,12 @@ class _Pairing:
             else:
                 self.entries.append(entry)
 
+    def undo(self, mistaken: Callable[[Change], bool]) -> None:
+        """Part these pairs, so that their rows are new ones."""
+        self.entries += [change.entry for change in self.changes if mistaken(change)]
+        self.entries.sort(key=lambda entry: (entry.table.place, entry.row))
+        self.changes = [change for change in self.changes if not mistaken(change)]
+
     def recognise(self, names: Sequence[str]) -> None:
         """Pair rows with the trials that they repeat: exactly, or but for roundings and blanks."""
         self.pair(
@@ -114,44 +129,102 @@ def _pair_replicates(problem: Problem, group: Sequence[Entry], trials: Sequence[
     pairing.pair(lambda _: (), _agrees)
     pairing.recall(_result)
     if 0 < len(pairing.entries) < len(pairing.trials):
-        raise SpecError(
-            f"{pairing.entries[0].place}: trial {trials[-1].id} has {len(trials)} results, and this is none "
-            "of them; list them all in the sheet, to show which one it corrects or that it is one more"
+        pairing.entries[0].doubt(
+            f"trial {trials[-1].id} has {len(trials)} results, and this is none of them; "
+            "list them all in the sheet, to show which one it corrects or that it is one more"
         )
+        return pairing
     pairing.pair(lambda _: (), lambda change: not change.settings)
     pairing.pair(lambda _: ())
     return pairing
 
 
-def _pair_unnamed(pairing: _Pairing, sources: dict[str, list[Trial]]) -> None:
+def _pair_unnamed(pairing: _Pairing, origins: dict[str, list[Trial]], replicates: bool) -> None:
     """A new value at known settings is a replicate, unless the sheet is an edit of one told earlier."""
     given = {name for entry in pairing.entries for name in entry.given}
     place = partial(_rough_place, names := [name for name in pairing.problem.parameters if name in given])
+    sheet_names = set(map(sheet_name, pairing.entries))
+    own = {key for key in origins if key.rpartition(" #")[0] in sheet_names}
+
+    def is_own(change: Change) -> bool:
+        return _origin_of(change.trial) in own
+
+    def pair_unfinished(among: Callable[[Trial], bool]) -> None:
+        pairing.pair(place, lambda change: _agrees(change) and not change.settings, among)
+
+    # Of two trials that are alike, the one that this sheet gave is tried first.
+    pairing.trials = dict(sorted(pairing.trials.items(), key=lambda item: _origin_of(item[1]) not in own))
     pairing.recognise(names)
-    pairing.pair(
-        place,
-        lambda change: _agrees(change) and not change.settings,
-        lambda trial: trial.status != "cancelled",
-    )
+    if replicates:
+        if pairing.entries or not any(map(is_own, pairing.changes)):  # or else it is only told again
+            pairing.undo(lambda _: True)
+            pair_unfinished(lambda trial: trial.status == "pending")
+        return
+    pair_unfinished(lambda trial: trial.status != "cancelled")
+    _prefer_repeats(pairing, is_own)
     pairing.recall(lambda each: (place(each), _result(each)))
     if not (pairing.entries and pairing.trials):
         return
-    sheet_names, places = set(map(_sheet_name, pairing.entries)), Counter(map(place, pairing.entries))
-    edited = set()
-    for origin, trials in sources.items():
-        sheet_name, told_from_sheet, _ = origin.rpartition(" #")
-        recognised = [trial for trial in trials if trial.id not in pairing.trials]
-        if sheet_name in sheet_names:
-            kept = Counter(place(trial) for trial in trials if trial.id in pairing.trials) & places
-            is_edited = 2 * len(recognised) >= len(trials) or 2 * (len(recognised) + kept.total()) > len(
-                trials
+    known, places = list(pairing.changes), Counter(map(place, pairing.entries))
+    edited = {
+        key
+        for key, trials in origins.items()
+        if " #" in key and _is_edited(pairing, trials, place, places, same_name=key in own)
+    }
+    pairing.pair(place, lambda change: not change.settings, lambda trial: _origin_of(trial) in edited)
+    pairing.pair(_result, lambda change: len(change.settings) == 1, lambda trial: _origin_of(trial) in edited)
+    edits, distinctive = pairing.changes[len(known) :], _distinctive(pairing.changes)
+    evidence = sum(change.trial in distinctive for change in known)
+    is_typo = evidence >= max(2, 10 * (sum(not change.settings for change in edits) - 1))
+    pairing.changes[len(known) :] = [
+        replace(change, certain=is_typo and (not change.settings or change.trial in distinctive))
+        for change in edits
+    ]
+    # Where a plate was run again, a result that equals the first is one more, like those that differ.
+    again = {place(trial): trial for trial in pairing.trials.values() if trial.settled}
+    rerun = [_origin_of(again[key]) for key in map(place, pairing.entries) if key in again]
+    if len(rerun) > evidence and not (edits or any(map(is_own, known))):
+        plates = set(rerun)
+        pairing.undo(lambda change: not change.is_news and _origin_of(change.trial) in plates)
+
+
+def _is_edited(
+    pairing: _Pairing,
+    trials: Sequence[Trial],
+    place: Callable[[Experiment], Hashable],
+    places: Counter[Hashable],
+    *,
+    same_name: bool,
+) -> bool:
+    """Whether the sheet has most settings of an earlier one of its name, or most results of another."""
+    recognised = [trial for trial in trials if trial.id not in pairing.trials]
+    if not same_name:  # by distinct results, as a repeated plate has the same zeros
+        return 2 * len(set(map(_result, recognised))) > len(set(map(_result, trials)))
+    kept = Counter(place(trial) for trial in trials if trial.id in pairing.trials) & places
+    return 2 * len(recognised) >= len(trials) or 2 * (len(recognised) + kept.total()) > len(trials)
+
+
+def _distinctive(changes: Sequence[Change]) -> set[Trial]:
+    """The trials whose results would hardly come again by chance."""
+    uses = Counter(_result(change.trial) for change in changes)
+    return {
+        trial
+        for trial in (change.trial for change in changes)
+        if uses[_result(trial)] == 1 and not _ENDS_OF_SCALES.issuperset(trial.values.values())
+    }
+
+
+def _prefer_repeats(pairing: _Pairing, is_own: Callable[[Change], bool]) -> None:
+    """A row that equals a trial's is its pending repeat's, in a sheet that holds no other result as old."""
+    repeats = {trial.repeat_of: trial for trial in pairing.trials.values() if trial.status == "pending"}
+    others = [change.trial for change in pairing.changes if change.trial.id not in repeats]
+    oldest = min((trial.known_from for trial in others if trial.settled), default=math.inf)
+    for position, change in enumerate(pairing.changes):
+        repeat = repeats.get(change.trial.id)
+        if repeat and not change.is_news and oldest > repeat.id and (others or not is_own(change)):
+            pairing.changes[position] = Change.between(
+                pairing.problem, change.entry, pairing.trials.pop(repeat.id)
             )
-        else:  # by distinct results, as a repeated plate has the same zeros
-            is_edited = 2 * len(set(map(_result, recognised))) > len(set(map(_result, trials)))
-        if told_from_sheet and is_edited:
-            edited.add(origin)
-    pairing.pair(place, lambda change: not change.settings, lambda trial: trial.source in edited)
-    pairing.pair(_result, lambda change: len(change.settings) == 1, lambda trial: trial.source in edited)
 
 
 def _agrees(change: Change) -> bool:
@@ -180,5 +253,5 @@ def _replicate_of(trial: Trial) -> str:
     return f"replicate of trial {trial.id}"
 
 
-def _sheet_name(entry: Entry) -> str:
-    return ", ".join(filter(None, [entry.table.path.name, entry.table.grid.worksheet]))
+def _origin_of(trial: Trial) -> str:
+    return read_source(trial.source)[0]

@@ -1,145 +1,182 @@
-"""What kind of parameter a column of existing data looks like."""
+"""The parameter that a column of existing data would make."""
 
 import math
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 from bostrat.errors import SpecError
 from bostrat.limits import MAX_CATEGORIES
-from bostrat.sheets.cells import Cell, Notation, Shown, folded, looks_numeric, spelled
+from bostrat.sheets.cells import Cell, Shown, folded, same_word, spelled
 from bostrat.sheets.layout import UNMEASURED
+from bostrat.sheets.notation import looks_numeric, split_quantity
+from bostrat.sheets.quantities import NumberColumn
 from bostrat.sheets.table import Table
 
-_FEW_LEVELS = 6
-MANY_ROWS = 12
+FEW_LEVELS = 6
 _LOG_RATIO = 100
-_REMARKS = re.compile(
-    r"(notes?|comments?|remarks?|observations?|reason|check|date|operator)$|(predicted|suggested) "
-)
-_LABEL = re.compile(
-    r"(^|[\W_])(id|index|entry|no|nr|run|sample|experiment|exp|trial|well|vial)\.?$|^#$|^unnamed"
-)
+_STEP_DIGITS = 3
+"""A step is no finer than this many digits below the first of its range."""
+_MOST_STEPS = 1e12
 _ZERO_PADDED = re.compile(r"0\d+")
 
 
-@dataclass(frozen=True)
-class Sighting:
-    """A cell, and what is needed to read it."""
-
+class DataCell(NamedTuple):
     table: Table
     row: int
     position: int
-    notation: Notation
+    column: NumberColumn
+    result: Cell
+    """What the row holds for an objective: a number, a word such as `pending`, or a blank."""
 
     @property
     def cell(self) -> Cell:
         return self.table.rows[self.row][self.position]
 
-    def number(self) -> float:
+    @property
+    def is_measured(self) -> bool:
+        return not is_gap(self.result)
+
+    def number(self) -> float | None:
         try:
-            if (number := self.notation.number(self.cell, percent=self.table.percent[self.position])) is None:
-                raise SpecError(f"{self.cell!r} is not a number, unlike the rest of its column")
+            if found := self.column.read(self.row):
+                return found[0]
+            message = f"{self.cell!r} is not a number, unlike the rest of its column; correct it"
         except SpecError as error:
-            raise self.mistake(error.message) from None
-        return number
+            message = error.message
+        self.doubt(message)
+        return None
 
-    def mistake(self, message: str) -> SpecError:
-        return self.table.mistake(self.row, self.position, f"{message} (--ignore leaves a column out)")
+    def doubt(self, message: str) -> None:
+        self.table.doubt(self.row, self.position, f"{message} (--ignore leaves a column out)")
 
 
-@dataclass(frozen=True)
-class Guess:
-    parameter: dict[str, Any]
+@dataclass
+class Drafted:
+    spec: dict[str, Any]
     evidence: str
-    doubt: str = ""
+    values: list[Any]
+    """Of each row; `None` where there is none."""
+    note: str = ""
     """What the user should check."""
-    numbers: Sequence[float] = ()
 
     @property
-    def is_scattered(self) -> bool:
-        """Whether it differs in most rows, as measurements do, but also the settings of a random design."""
-        return "bounds" in self.parameter and 2 * len(set(self.numbers)) > len(self.numbers)
+    def kind(self) -> str:
+        return str(self.spec["type"])
+
+    @property
+    def numbers(self) -> list[float]:
+        return [value for value in self.values if isinstance(value, float)]
 
 
-def objection(title: str, column: Sequence[Sighting]) -> str | None:
-    """Why a column does not look like a setting."""
-    cells = [each.cell for each in column if each.cell != ""]
-    distinct = len(set(cells)) == len(cells)
-    if not cells or _REMARKS.match(folded(title)):
-        return "it looks like remarks" if cells else "it is empty"
-    if all(isinstance(cell, Shown) for cell in cells):
-        return "it holds dates, errors or formulas without values"
-    name = folded(title)
-    counts = distinct and all(spelled(cell).isdigit() for cell in filter(looks_numeric, cells))
-    numbered = (_LABEL.search(name) or name.endswith("condition")) and _is_numbering(cells)
-    if _LABEL.fullmatch(name) or (counts and _LABEL.search(name)) or numbered:
-        return "it looks like a label"
-    if distinct and len(cells) >= MANY_ROWS and not any(map(looks_numeric, cells)):
-        return "its text never repeats"
-    return None
+def is_gap(cell: Cell) -> bool:
+    return isinstance(cell, str) and not cell[-1:].isdigit() and folded(cell) in UNMEASURED
 
 
-def guess(title: str, column: Sequence[Sighting]) -> Guess:
+def draft_parameter(column: Sequence[DataCell]) -> Drafted:
     filled = [each for each in column if each.cell != ""]
-    for each in (each for each in filled if isinstance(each.cell, Shown)):
-        raise each.mistake("")
+    for each in filled:
+        if isinstance(each.cell, Shown):
+            each.doubt("")
     texts = [spelled(each.cell) for each in filled if not looks_numeric(each.cell)]
+    words = [text for text in texts if not is_gap(text)]
     padded = any(isinstance(each.cell, str) and _ZERO_PADDED.fullmatch(each.cell) for each in filled)
-    # `none` among a few amounts is a category, but `>200` and `n/a` are numbers that cannot be read.
-    words = not any(re.search(r"\d", text) or folded(text) in UNMEASURED for text in texts)
-    few = len({each.cell for each in filled}) <= _FEW_LEVELS
-    if padded or 2 * len(texts) >= len(filled) or (texts and words and few):
-        return _categorical(title, filled)
-    return _numeric([each.number() for each in filled])
-
-
-def _is_numbering(cells: Sequence[Cell]) -> bool:
-    """Whether they count 1, 2, 3 and so on, with gaps and with repeats for replicates."""
-    numbers = {int(text) for text in map(spelled, cells) if text.isdecimal() and len(text) < 10}
-    return len(numbers) > _FEW_LEVELS and max(numbers) - min(numbers) < 2 * len(numbers)
-
-
-def _categorical(title: str, column: Sequence[Sighting]) -> Guess:
-    keep_case = "smiles" in folded(title)  # where c1ccccc1 and C1CCCCC1 are different molecules
-    groups = defaultdict[str, Counter[str]](Counter)
-    for each in column:
-        text = " ".join(spelled(each.cell).split())
-        groups[text if keep_case else folded(text)][text] += 1
-        if len(groups) > MAX_CATEGORIES:
-            raise each.mistake(f"a parameter may have at most {MAX_CATEGORIES:,} categories; merge some")
-    values: list[Any] = sorted((group.most_common(1)[0][0] for group in groups.values()), key=folded)
-    if set(groups) <= {"true", "false"}:
-        values = [folded(value) == "true" for value in values]
-    merged = [" and ".join(map(repr, group)) for group in groups.values() if len(group) > 1]
-    doubt = f"taken as one category (list both if they differ): {'; '.join(merged[:5])}" if merged else ""
-    if len(values) == 1:
-        return Guess({"type": "fixed", "value": values[0]}, "The same in every row.", doubt)
-    return Guess(
-        {"type": "categorical", "values": values}, f"{len(values)} categories; add any others to try.", doubt
+    # `none` among a few amounts is a category, but `>200` is a number that cannot be read.
+    few = len({each.cell for each in filled}) <= FEW_LEVELS and not any(
+        re.search(r"\d", text) for text in words
     )
+    units = {quantity.unit for each in filled if (quantity := split_quantity(spelled(each.cell)))}
+    coded = padded or len(units - {""}) > 1  # 007; 3a and 3d; 30 min and 2 h
+    if coded or len(texts) == len(filled) or (words and (few or 2 * len(texts) >= len(filled))):
+        found = _categorical(column)
+    else:  # a row with nothing in place of a result may hold limits or steps, rather than an experiment
+        found = _numeric(
+            [None if is_gap(each.cell) or each.result == "" else each.number() for each in column]
+        )
+    gaps = (
+        each.row
+        for each, value in zip(column, found.values, strict=True)
+        if value is None and each.is_measured
+    )
+    if row := next(gaps, None):
+        found.note = f"it is blank in row {row}; fill that in, or give the parameter a `when`"
+    return found
 
 
-def _numeric(numbers: Sequence[float]) -> Guess:
+def stepped_range(numbers: Iterable[float], step: Decimal) -> dict[str, Any]:
+    """A real parameter whose bounds are the multiples of `step` around the numbers."""
+    low, *_, high = sorted([_decimal(number) / step for number in numbers] * 2)
+    bounds = [_plain(math.floor(low) * step), _plain(math.ceil(high) * step)]
+    return {"type": "real", "bounds": bounds, "step": _plain(step)}
+
+
+def common_step(numbers: Iterable[float], span: float) -> Decimal:
+    """The largest number of which all are multiples, but one that leaves values to try within `span`."""
+    finest = Decimal(10) ** (math.floor(math.log10(span)) - _STEP_DIGITS)
+    multiple = math.gcd(*(round(_decimal(number) / finest) for number in set(numbers)))
+    step = (multiple * finest).normalize()
+    exponent = int(step.as_tuple().exponent)
+    roomy = (each for each in (step, Decimal(10) ** exponent) if 3 * float(each) <= span * (1 + 1e-9))
+    return next(roomy, Decimal(10) ** min(exponent, 0))
+
+
+def _categorical(column: Sequence[DataCell]) -> Drafted:
+    texts = [" ".join(spelled(each.cell).split()) for each in column]
+    similar, meant = defaultdict[str, list[str]](list), dict[str, Any]()
+    for text, _ in Counter(filter(None, texts)).most_common():
+        usual = similar[folded(text)]
+        meant[text] = next((word for word in usual if same_word(word, text)), text)
+        if meant[text] == text:
+            usual.append(text)
+    merged = [f"{usual!r} and {text!r}" for text, usual in meant.items() if usual != text]
+    note = f"taken as one category (list both if they differ): {'; '.join(merged[:5])}" if merged else ""
+    if similar.keys() <= {"true", "false"}:
+        meant = {text: folded(text) == "true" for text in meant}
+    levels = sorted(set(meant.values()), key=lambda value: (folded(str(value)), str(value)))
+    values = list(map(meant.get, texts))
+    if len(levels) > MAX_CATEGORIES:
+        column[-1].doubt(f"a parameter may have at most {MAX_CATEGORIES:,} categories; merge some")
+    if len(levels) == 1:
+        return Drafted({"type": "fixed", "value": levels[0]}, "The same in every row.", values, note)
+    if len(levels) == len(column):
+        note = "no value comes twice, so a number that only describes it passes for a setting; --ignore those"
+    evidence = f"{len(levels)} categories; add any others to try."
+    return Drafted({"type": "categorical", "values": levels}, evidence, values, note)
+
+
+def _numeric(values: list[float | None]) -> Drafted:
+    numbers = [value for value in values if value is not None]
     whole = all(number.is_integer() and abs(number) < 1e12 for number in numbers)
-    levels = sorted({int(number) if whole else number for number in numbers})
+    levels = sorted({int(number) if whole else number for number in numbers}) or [0]
     low, high = levels[0], levels[-1]
     if low == high:
-        return Guess({"type": "fixed", "value": low}, "The same in every row.")
-    if len(levels) <= min(_FEW_LEVELS, len(numbers) / 3):
+        return Drafted({"type": "fixed", "value": low}, "The same in every row.", values)
+    if len(levels) <= min(FEW_LEVELS, len(numbers) / 3):
         evidence = f"The levels used. For anything between: {{type: real, bounds: [{low}, {high}]}}"
-        return Guess({"type": "ordinal", "values": levels}, evidence, numbers=numbers)
-    parameter: dict[str, Any] = {"type": "integer" if whole else "real", "bounds": [low, high]}
-    evidence = f"The range of {len(levels):,} values" + (
-        ", all whole; write real to allow fractions." if whole else "."
-    )
-    if (
-        0 < _LOG_RATIO * low <= high
-        and statistics.median(levels) < (math.sqrt(low * high) + (low + high) / 2) / 2
-    ):
-        parameter["log"] = True
+        return Drafted({"type": "ordinal", "values": levels}, evidence, values)
+    evidence = f"The range of {len(levels):,} values, in the steps that they show."
+    between_means = (math.sqrt(abs(low * high)) + (low + high) / 2) / 2
+    is_log = 0 < _LOG_RATIO * low <= high and statistics.median(levels) < between_means
+    step = common_step(levels, 10 * low if is_log else high - low)
+    spec: dict[str, Any] = {"type": "real", "bounds": [low, high]}
+    if max(-low, high) < _MOST_STEPS * float(step):
+        spec = stepped_range(levels, step)
+    if whole and step >= 1:
+        spec["type"] = "integer"
+        evidence += " Write real to allow fractions."
+    if is_log:
+        spec["log"] = True
         evidence += " They span orders of magnitude."
-    return Guess(parameter, evidence, numbers=numbers)
+    return Drafted(spec, evidence, values)
+
+
+def _decimal(number: float) -> Decimal:
+    return Decimal(f"{number:.14g}")  # without the error of a computed 0.1 + 0.2
+
+
+def _plain(number: Decimal) -> float:
+    return int(number) if number == int(number) and abs(number) < 10**15 else float(number)

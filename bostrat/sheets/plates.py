@@ -10,12 +10,13 @@ from typing import Any
 from bostrat.errors import BostratError
 from bostrat.problem import Problem, Trial
 from bostrat.problem.trials import is_whole
-from bostrat.sheets.cells import Cell, defused, folded
+from bostrat.sheets.cells import Cell, defused, folded, spelled
 from bostrat.sheets.destination import Destination
-from bostrat.sheets.layout import ID, PREDICTED, STATUS, SUGGESTED, Layout, check_code
+from bostrat.sheets.doubts import raise_doubts
+from bostrat.sheets.layout import ID, PREDICTED, STATUS, SUGGESTED, Layout, check_code, why_repeated
+from bostrat.sheets.reader import FilePath
 from bostrat.sheets.results import Reading
 from bostrat.sheets.settings import as_cell
-from bostrat.sheets.table import FilePath
 from bostrat.study import Study
 
 logger = logging.getLogger("bostrat")
@@ -37,10 +38,13 @@ def awaits_result(problem: Problem, trial: Trial) -> bool:
 
 
 def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool = False) -> Suggested:
-    """Ask for `n` trials, by default a batch, and write them to a sheet.
+    """Ask for trials, and write them to a sheet. A sheet that is replaced keeps its unfinished trials.
 
-    A sheet that is replaced keeps its unfinished trials. `pending` writes all of those,
-    and by default no new one.
+    Args:
+        study: The one to ask.
+        path: An `.xlsx` or `.csv` file.
+        n: How many new trials; by default a batch.
+        pending: Write every trial that awaits a result, and new ones only if `n` is given.
     """
     problem, layout = study.problem, Layout(study.problem)
     destination, listed = _claim(study, Path(path))
@@ -51,7 +55,8 @@ def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool
         raise BostratError("no trial is waiting for a result; drop --pending, or add -n for new ones")
     new = [] if pending and n is None else study.ask(problem.batch_size if n is None else n)
     trials = [*waiting, *new]
-    titles = [ID, *problem.parameters, *problem.outcomes, *layout.predictions, layout.check]
+    why = _why_column(layout, trials)
+    titles = [ID, *problem.parameters, *problem.outcomes, *why, *layout.predictions, layout.check]
     try:
         predictions = _predictions(study, layout, trials)
         rows = [_row(titles, layout, trial, predictions.get(trial.id, {})) for trial in trials]
@@ -64,10 +69,15 @@ def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool
 
 
 def export(study: Study, path: FilePath) -> int:
-    """Write every trial to a sheet, and count them. Telling that sheet changes nothing."""
+    """Write every trial to a sheet, and count them. Telling that sheet changes nothing.
+
+    Args:
+        study: The one whose trials to write.
+        path: An `.xlsx` or `.csv` file.
+    """
     destination, _ = _claim(study, Path(path))
     problem, layout, trials = study.problem, Layout(study.problem), study.trials
-    reported = [name for name in _reported(trials) if name != layout.check]
+    reported = [name for name in _reported(trials) if name not in (layout.check, layout.why)]
     notes = [
         {**_unused_suggestions(trial), STATUS: trial.label, layout.reason: trial.reason or ""}
         for trial in trials
@@ -75,7 +85,7 @@ def export(study: Study, path: FilePath) -> int:
     for winner, loser, tie in study.comparisons:
         title = "tied with" if tie else "preferred to"
         notes[winner][title] = f"{notes[winner].get(title, 'trial')} {loser}"
-    noted = [title for cells in notes for title in cells]
+    noted = [*(title for cells in notes for title in cells), *_why_column(layout, trials)]
     titles = list(
         dict.fromkeys([ID, STATUS, *problem.parameters, *problem.outcomes, *reported, *noted, layout.check])
     )
@@ -86,7 +96,12 @@ def export(study: Study, path: FilePath) -> int:
 
 def _row(titles: Sequence[str], layout: Layout, trial: Trial, others: Mapping[str, Any]) -> list[Cell]:
     cells = {**others, **trial.values, **trial.params, ID: trial.id, layout.check: check_code(trial)}
+    cells[layout.why] = why_repeated(trial)
     return [as_cell(cells.get(title, "")) for title in titles]
+
+
+def _why_column(layout: Layout, trials: Sequence[Trial]) -> list[str]:
+    return [layout.why] if any(map(why_repeated, trials)) else []
 
 
 def _reported(trials: Sequence[Trial]) -> list[str]:
@@ -126,11 +141,13 @@ def _claim(study: Study, path: Path) -> tuple[Destination, set[int]]:
     problem, trials = study.problem, study.trials
     try:
         reading = Reading(problem, trials, path)
+        raise_doubts(reading.doubts, overrule=True)
     except BostratError as error:
         raise BostratError(f"{path} exists and may hold your data ({error}); choose another name") from None
-    if untold := [*(change.entry for change in reading.changes), *reading.new]:
+    if reading.news:
         raise BostratError(
-            f"{untold[0].place} holds a result not yet told; tell the sheet first, or choose another name"
+            f"{reading.news[0].table.place}, row {reading.news[0].row} holds a result not yet told; "
+            "tell the sheet first, or choose another name"
         )
     if own := _own_content(trials, reading):
         raise BostratError(f"{path} exists and {own}; choose another name")
@@ -140,19 +157,23 @@ def _claim(study: Study, path: Path) -> tuple[Destination, set[int]]:
 def _own_content(trials: Sequence[Trial], reading: Reading) -> str | None:
     """What a told sheet holds that the record does not."""
     (reader,) = reading.readers
-    table, columns = reader.table, reader.columns
-    if columns.layout.check not in columns.positions:
+    table, layout = reader.table, reader.layout
+    if layout.check not in reader.positions:
         return "was not written by bostrat"
     if not table.alone:
-        return "has titles, units or other worksheets of yours"
+        return "has titles, units, totals or other worksheets of yours"
     reported = set(map(defused, _reported(trials)))
-    for position in columns.others:
+    for position in reader.others:
         title = table.titles[position]
         ours = defused(title) in reported or title.startswith((PREDICTED, SUGGESTED))
         if not ours and any(row[position] != "" for row in table.rows.values()):
             return f"has your column {title!r}"
     if len(reading.entries) < len(table.rows):
         return "has rows of yours without results"
+    if (why := reader.positions.get(layout.why)) is not None:
+        written = {folded(spell(why_repeated(trial))) for trial in trials for spell in (str, defused)} | {""}
+        if any(folded(spelled(row[why])) not in written for row in table.rows.values()):
+            return f"has your text in the column {layout.why!r}"
     blank = [(entry, entry.trial) for entry in reading.entries if entry.trial and not entry.label]
     for entry, trial in (*blank, *((change.entry, change.trial) for change in reading.matched)):
         if not entry.label and entry.params not in (trial.params, trial.suggested):

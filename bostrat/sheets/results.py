@@ -3,16 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from bostrat.errors import SpecError
 from bostrat.problem import Problem, Trial
 from bostrat.sheets.changes import Change
-from bostrat.sheets.entries import Columns, Entry, EntryReader
+from bostrat.sheets.doubts import Doubt, raise_doubts
+from bostrat.sheets.entries import Entry, EntryReader, missing_columns
 from bostrat.sheets.identity import check_ids, is_far
 from bostrat.sheets.layout import STATUS, Layout
-from bostrat.sheets.pairs import match, source
-from bostrat.sheets.table import FilePath, Table, read_tables
+from bostrat.sheets.pairs import match, origin, sheet_name
+from bostrat.sheets.reader import FilePath, read_tables
+from bostrat.sheets.sources import read_source, source
 from bostrat.study import Study
 
 
@@ -48,17 +50,31 @@ class Reading:
         worksheets: Sequence[str] = (),
         encoding: str | None = None,
         ignore: Collection[str] = (),
+        replicates: bool = False,
     ) -> None:
-        def check(table: Table) -> Columns:
-            return Columns(table, problem, ignore)
-
         names = [*Layout(problem).titles, *{name for trial in trials for name in trial.values}]
-        tables = read_tables(path, names, check, worksheets, encoding)
-        self.readers = [EntryReader(table, problem, trials, ignore) for table in tables]
+        missing = partial(missing_columns, problem=problem, ignore=ignore)
+        self._tables = read_tables(path, names, missing, worksheets, encoding)
+        self.readers = [EntryReader(table, problem, trials, ignore) for table in self._tables]
         self.entries = [entry for reader in self.readers for entry in reader]
-        check_ids(problem.space, self.entries)
-        self.matched, self.new = match(problem, self.entries, trials)
-        self.changes = [change for change in self.matched if change.is_news]
+        self.matched, self.new, self.changes = list[Change](), list[Entry](), list[Change]()
+        if check_ids(problem.space, self.entries):
+            self.matched, self.new = match(problem, self.entries, trials, replicates=replicates)
+            self.changes = [change for change in self.matched if change.is_news]
+        for change in self.changes:
+            _check_correction(problem, change)
+        self.news = [*(change.entry for change in self.changes), *self.new]
+        """The rows that the record lacks."""
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """Every error, and the questions about rows that would be recorded. None is asked twice."""
+        doubts = [doubt for table in self._tables for doubt in table.doubts]
+        rows = {(entry.table.place, entry.row) for entry in self.news}
+        rows |= {(doubt.place, doubt.row) for doubt in doubts if not doubt.if_meant}
+        places = {place for place, _ in rows}
+        rows |= {(table.place, table.header_row) for table in self._tables if table.place in places}
+        return [doubt for doubt in doubts if (doubt.place, doubt.row) in rows]
 
 
 def tell(
@@ -69,57 +85,69 @@ def tell(
     encoding: str | None = None,
     ignore: Collection[str] = (),
     overrule: bool = False,
+    replicates: bool = False,
 ) -> Told:
-    """Record what is new in a sheet, or nothing if any row is in doubt. See docs/sheets.md.
+    """Record what is new in a sheet, or else raise with every doubtful cell. See docs/sheets.md.
 
-    `overrule` accepts corrections that look like accidents, such as those of an outdated sheet.
+    Args:
+        study: Where the results go, all or none.
+        path: A workbook or a CSV file.
+        worksheets: Those to read, where several have the columns.
+        encoding: Of a CSV file.
+        ignore: Columns of yours that have one of bostrat's names, such as `id`.
+        overrule: Take what is questioned as it stands.
+        replicates: Take each row without an id for a new experiment, even if it looks like an earlier one.
     """
     with study.transaction():
         problem, trials = study.problem, study.trials
-        reading = Reading(problem, trials, path, worksheets, encoding, ignore)
-        all_differ = all(change.is_correction for change in reading.matched)
+        reading = Reading(problem, trials, path, worksheets, encoding, ignore, replicates)
+        raise_doubts(reading.doubts, overrule=overrule)
         for change in reading.changes:
-            if not overrule and (doubt := _doubt(problem, change, all_differ)):
-                raise SpecError(
-                    f"{change.entry.place}: {doubt}. If the row is right, pass --overrule to record {change}"
-                )
             _apply(study, change, len(trials))
         _add(study, reading.new, len(trials))
     return _summary(problem, reading)
 
 
-def _doubt(problem: Problem, change: Change, all_differ: bool) -> str | None:
-    """Why a correction may be an accident that would lose a result, and what to do then."""
+def _check_correction(problem: Problem, change: Change) -> None:
+    """Question a correction that may be an accident, as it would lose a result."""
     entry, trial = change.entry, change.trial
-    if entry.label == "cancelled" or not change.is_correction:
-        return None
-    if change.values.keys() & trial.values.keys() and is_far(problem.space, entry, trial):
-        return f"its result and its settings are unlike trial {trial.id}'s; clear the id of a new experiment"
-    if change.is_outdated(problem):
-        return "it is outdated, as the record holds a later correction; update the row or delete it"
-    if all_differ and not (entry.trial or change.settings):
-        return (
-            "no result is as it was in the last sheet of this name; rename the file if these are replicates"
-        )
+    if not change.is_correction:
+        return
     lacking = [name for name in problem.criteria if name not in entry.values]
-    if trial.status == "failed" and entry.label == "completed" and lacking:
-        return f"trial {trial.id} has failed, and the row has no {lacking[0]!r}; write {trial.label} in it"
-    return None
+    if entry.label == "cancelled":
+        entry.doubt(
+            f"trial {trial.id} has a result, so it cannot be cancelled; write mishap to set that aside"
+        )
+        return
+    if change.values.keys() & trial.values.keys() and is_far(problem.space, entry, trial):
+        message = (
+            f"its result and its settings are unlike trial {trial.id}'s; clear the id of a new experiment"
+        )
+    elif change.is_outdated(problem):
+        message = "it is outdated, as the record holds a later correction; update the row or delete it"
+    elif not change.certain:
+        rename = " or rename the file" if (trial.source or "").startswith(f"{sheet_name(entry)} #") else ""
+        message = f"it would replace an earlier result; for new experiments, pass --replicates{rename}"
+    elif trial.status == "failed" and entry.label == "completed" and lacking:
+        message = f"trial {trial.id} has failed, and the row has no {lacking[0]!r}; write {trial.label} in it"
+    else:
+        return
+    entry.doubt(message, f"corrects {change}")
 
 
 def _apply(study: Study, change: Change, first_id: int) -> None:
     entry, trial = change.entry, change.trial
+    came_from, units = read_source(trial.source)
+    if not (entry.trial or trial.settled):
+        came_from = origin(entry, first_id)
+    elif entry.units:
+        came_from = came_from or sheet_name(entry)
     report: dict[str, Any] = {
         "params": change.settings or None,
         "correction": change.is_correction,
-        "source": None if entry.trial or trial.settled else source(entry, first_id),
+        "source": source(came_from, units | entry.units) or None,
     }
     if entry.label == "cancelled":
-        if trial.settled:
-            raise SpecError(
-                f"{entry.place}: trial {trial.id} has a result, so it cannot be cancelled; "
-                "write mishap to set the result aside"
-            )
         study.cancel(trial.id)
     elif entry.label == "completed":
         values = (trial.values if trial.status == "completed" else {}) | change.values
@@ -131,10 +159,10 @@ def _apply(study: Study, change: Change, first_id: int) -> None:
 def _add(study: Study, entries: Sequence[Entry], first_id: int) -> None:
     by_source = defaultdict[str, list[Entry]](list)
     for entry in entries:
-        by_source[source(entry, first_id)].append(entry)
-    for origin, group in by_source.items():
+        by_source[source(origin(entry, first_id), entry.units)].append(entry)
+    for text, group in by_source.items():
         rows = [{**entry.params, **entry.values, STATUS: entry.label} for entry in group]
-        for entry, trial in zip(group, study.add(rows, partial=True, source=origin), strict=True):
+        for entry, trial in zip(group, study.add(rows, partial=True, source=text), strict=True):
             if entry.reason and trial.status == "failed":
                 study.fail(trial.id, entry.reason, learn=trial.learn, correction=True)
 
@@ -145,7 +173,7 @@ def _summary(problem: Problem, reading: Reading) -> Told:
     labels = Counter(change.entry.label for change in results)
     replicates = sum(entry.trial is not None for entry in reading.new)
     rows = sum(len(reader.table.rows) for reader in reading.readers)
-    ignored = (reader.table.titles[at] for reader in reading.readers for at in reader.columns.others)
+    ignored = (reader.table.titles[at] for reader in reading.readers for at in reader.others)
     return Told(
         completed=labels["completed"],
         failed=labels["failed"],
@@ -165,15 +193,8 @@ def _summary(problem: Problem, reading: Reading) -> Told:
 
 def _notes(problem: Problem, reading: Reading) -> list[str]:
     """What was recorded, or not, in a way that the user may not expect."""
-    notes = []
-    for reader in reading.readers:
-        notes += reader.table.notes
-        if reader.columns.missing:
-            notes.append(
-                f"{reader.table.place} has no column {' or '.join(map(repr, reader.columns.missing))}"
-            )
-    recorded = [*(change.entry for change in reading.changes), *reading.new]
-    measured = [entry for entry in recorded if entry.label == "completed"]
+    notes = [note for reader in reading.readers for note in reader.table.notes]
+    measured = [entry for entry in reading.news if entry.label == "completed"]
     admitted = problem.space.admits([entry.params for entry in measured])
     surprises = {
         "outside the bounds or constraints, so modelled but never recommended": [
@@ -189,5 +210,5 @@ def _notes(problem: Problem, reading: Reading) -> list[str]:
     for surprise, entries in surprises.items():
         if entries:
             others = f" and {len(entries) - 1:,} more" if entries[1:] else ""
-            notes.append(f"{entries[0].place}{others}: {surprise}")
+            notes.append(f"{entries[0].table.place}, row {entries[0].row}{others}: {surprise}")
     return notes

@@ -1,78 +1,145 @@
-"""What columns of existing data show about each other: descriptors, measurements and mixtures."""
+"""Which columns of existing data are settings. Data cannot prove it, so the user is asked where in doubt."""
 
-import math
+import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from itertools import product
+from itertools import takewhile
 
-import numpy as np
+from bostrat.problem.problem import NOISE_SUFFIX, RESERVED_NAMES
+from bostrat.sheets.cells import Cell, Shown, folded, spelled
+from bostrat.sheets.notation import looks_numeric, split_title
+from bostrat.sheets.parameters import FEW_LEVELS, DataCell, Drafted, draft_parameter, is_gap
+from bostrat.sheets.relations import constrain, describe, followers, mixture
 
-from bostrat.problem.space import TABLE_ROUNDING
-from bostrat.sheets.parameters import MANY_ROWS, Guess, Sighting
-
+_MANY_ROWS = 12
 _DESIGN_COLUMNS = 3
 """So many settings at repeated levels show that the experiments were laid out on a grid."""
-_KOLMOGOROV_5_PERCENT = 1.36
-_MIXTURE_ROWS = 5
+_REMARKS = re.compile(
+    r"(notes?|comments?|remarks?|observations?|reason|why|check|date|operator|priority)$"
+    r"|(predicted|suggested) "
+)
+_LABEL = re.compile(
+    r"(^|[\W_])(id|index|entry|no|nr|run|sample|experiment|exp|trial|well|vial)\.?$|^#$|^unnamed.*"
+)
+_RESULT = re.compile(r"(^|[\W_])(yield|conversion|selectivity|ee|efficiency|accuracy|loss|score)$")
 
 
-def descriptors(columns: Mapping[str, Sequence[Sighting]], guesses: Mapping[str, Guess]) -> dict[str, str]:
-    """Numeric columns that only describe a category, as a cone angle does a ligand, with its column."""
-    cells = {title: [each.cell for each in columns[title]] for title in guesses}
-    kinds = {title: found.parameter["type"] for title, found in guesses.items()}
-    listed = [title for title, kind in kinds.items() if kind in ("categorical", "ordinal")]
-    described: dict[str, str] = {}
-    for category in (title for title in listed if kinds[title] == "categorical"):
-        levels = len(set(cells[category]))
-        if len(cells[category]) >= MANY_ROWS * levels:
-            following = {
-                title
-                for title in cells
-                if len(set(zip(cells[category], cells[title], strict=True))) == levels
-            }
-            if not following.issuperset(listed):  # or else it only labels each set of conditions
-                described |= {
-                    title: category for title in following if kinds[title] not in ("categorical", "fixed")
-                }
-    return described
+class Roles:
+    """What becomes of each column.
+
+    Args:
+        titles: Of the columns and the objectives, in the sheet's order.
+        columns: The cells of all but the objectives.
+        chosen: The parameters, if the user has named them.
+    """
+
+    def __init__(
+        self, titles: Sequence[str], columns: Mapping[str, Sequence[DataCell]], chosen: Collection[str]
+    ) -> None:
+        self._titles, self._columns = titles, columns
+        self.parameters, self.left_out = dict[str, Drafted](), dict[str, str]()
+        for title, column in columns.items():
+            measured = title.removesuffix(NOISE_SUFFIX)
+            if folded(title) in RESERVED_NAMES or (measured in titles and measured not in columns):
+                self.left_out[title] = "`tell` has its own use for this name"
+            elif all(each.cell == "" for each in column):
+                self.left_out[title] = "it is empty"
+            elif title not in chosen and (reason := _why_no_setting(title, column)):
+                self.left_out[title] = reason
+            else:
+                self.parameters[title] = draft_parameter(column)
+        candidates = {
+            title: found for title, found in self.parameters.items() if not chosen or title in chosen
+        }
+        parts, total = mixture(candidates)
+        self.constraints = [constrain({title: candidates[title] for title in parts}, total)] if parts else []
+        self._drop_followers(chosen or candidates.keys() - self._doubts().keys(), keep={*chosen, *parts})
+        doubts = {} if chosen else {title: why for title, why in self._doubts().items() if title not in parts}
+        self.in_doubt = [title for title in titles if title in doubts]
+        self.left_out |= doubts | dict.fromkeys(
+            self.parameters.keys() - candidates.keys(), "it was not chosen"
+        )
+        self.spare = {
+            title: self.parameters.pop(title) for title in self.left_out if title in self.parameters
+        }
+        """What the columns that were left out would have made."""
+
+    def _drop_followers(self, categories: Collection[str], keep: Collection[str]) -> None:
+        following = defaultdict[str, dict[str, Drafted]](dict)
+        for title, category in followers(self.parameters, categories).items():
+            if title not in keep:
+                following[category][title] = self.parameters.pop(title)
+        for category, columns in following.items():
+            self.left_out |= dict.fromkeys(columns, f"it follows from {category}")
+            self.left_out |= dict.fromkeys(
+                describe(self.parameters[category], columns), f"it describes {category}"
+            )
+
+    def _doubts(self) -> dict[str, str]:
+        """The columns that may be no settings, each with the reason. People put settings before results."""
+        varying = [title for title, found in self.parameters.items() if found.kind != "fixed"]
+        doubts = {title: reason for title in varying if (reason := _doubt(title, self._columns[title]))}
+        leading = set(takewhile(lambda title: title in self._columns, self._titles))
+        others = [title for title in varying if title not in doubts]
+        before = [title for title in others if title in leading]
+        if before:
+            doubts |= dict.fromkeys(others[len(before) :], "it stands after the objective")
+        return doubts | dict.fromkeys(
+            self._after_grid(before), "it stands between a grid of settings and the objective"
+        )
+
+    def _after_grid(self, titles: Sequence[str]) -> Sequence[str]:
+        """The last ranges, from the first that differs in most rows although several before it repeat."""
+        ranges = set(takewhile(lambda title: "bounds" in self.parameters[title].spec, reversed(titles)))
+        repeating = 0
+        for position, title in enumerate(titles):
+            numbers = self.parameters[title].numbers
+            if 2 * len(set(numbers)) <= len(numbers):
+                repeating += 1
+            elif title in ranges and repeating >= _DESIGN_COLUMNS:
+                return titles[position:]
+        return ()
 
 
-def measurements(
-    titles: Sequence[str], guesses: Mapping[str, Guess], objectives: Collection[str]
-) -> list[str]:
-    """The columns that look measured. People put settings first, and results after them."""
-    first_objective = min(map(titles.index, objectives))
-    varying = [title for title in titles if title in guesses and guesses[title].parameter["type"] != "fixed"]
-    before = [title for title in varying if titles.index(title) < first_objective]
-    after = [title for title in varying[len(before) :] if before and guesses[title].is_scattered]
-    repeating = [position for position, title in enumerate(before) if not guesses[title].is_scattered]
-    for position in range(repeating[-1] + 1, len(before)) if len(repeating) >= _DESIGN_COLUMNS else ():
-        if _is_bunched(guesses[before[position]]):
-            return before[position:] + after
-    return after
+def _why_no_setting(title: str, column: Sequence[DataCell]) -> str | None:
+    """Why a column is plainly something else."""
+    name, cells = folded(title), [each.cell for each in column if each.cell != ""]
+    measured = [each.cell for each in column if each.is_measured]
+    distinct = len(set(cells)) == len(cells)
+    if _REMARKS.match(name):
+        return "it looks like remarks"
+    if all(isinstance(cell, Shown) for cell in cells):
+        return "it holds dates, errors or formulas without values"
+    counts = distinct and all(spelled(cell).isdigit() for cell in filter(looks_numeric, cells))
+    numbered = (_LABEL.search(name) or name.endswith("condition")) and _counts_up(set(cells), FEW_LEVELS + 1)
+    if _LABEL.fullmatch(name) or (counts and _LABEL.search(name)) or numbered:
+        return "it looks like a label"
+    if 2 * measured.count("") > len(measured):
+        return "it is blank for most results"
+    return None
 
 
-def mixture(guesses: Mapping[str, Guess], rows: int) -> tuple[list[str], int] | None:
-    """Neighbouring columns that add up to 1 or to 100 in each of the rows, and that total."""
-    # A constraint cannot name a column with a backtick.
-    titles = [title for title, found in guesses.items() if len(found.numbers) == rows and "`" not in title]
-    if rows < _MIXTURE_ROWS or not titles:
-        return None
-    sums = np.cumsum([[0] * rows, *(guesses[title].numbers for title in titles)], axis=0)
-    ranges = np.ptp(np.diff(sums, axis=0), axis=1)
-    fits = []
-    for start, total in product(range(len(titles)), (1, 100)):
-        # The first row rules out nearly every end, which keeps wide tables quick.
-        ends = np.flatnonzero(np.abs(sums[:, 0] - sums[start, 0] - total) <= TABLE_ROUNDING * total)
-        for end in ends[ends > start + 1].tolist():
-            misses = np.abs(sums[end] - sums[start] - total)
-            # Parts make up for each other, unlike 100 °C beside a few small numbers.
-            if misses.max() < min(TABLE_ROUNDING * total, np.sort(ranges[start:end])[-2] / 5):
-                fits.append((round(misses.mean() / total, 9), end - start, titles[start:end], total))
-    return min(fits)[2:] if fits else None
+def _doubt(title: str, column: Sequence[DataCell]) -> str | None:
+    cells = [each.cell for each in column if not is_gap(each.cell)]
+    distinct = len(set(cells)) == len(cells)
+    if distinct and _counts_up(cells, 4) and (len(cells) > FEW_LEVELS or "1" in map(spelled, cells[:2])):
+        return "it counts the rows"
+    if distinct and len(cells) >= _MANY_ROWS and not any(map(looks_numeric, cells)):
+        return "its text never repeats"
+    if _RESULT.search(folded(split_title(title)[0])):
+        return "it is named like a result"
+    for is_void in (is_gap, _is_zero):
+        void = [is_void(each.cell) for each in column]
+        if 1 < sum(void) < len(void) and void == [is_void(each.result) for each in column]:
+            return "it is blank or 0 just where the objective is"
+    return None
 
 
-def _is_bunched(found: Guess) -> bool:
-    """Whether the numbers are surely not spread evenly over their range, as a design would spread them."""
-    numbers = np.sort(np.log(found.numbers) if found.parameter.get("log") else found.numbers)
-    gap = np.abs((numbers - numbers[0]) / np.ptp(numbers) - np.linspace(0, 1, len(numbers))).max()
-    return bool(gap > _KOLMOGOROV_5_PERCENT / math.sqrt(len(numbers)))
+def _is_zero(cell: Cell) -> bool:
+    return bool(re.fullmatch(r"0([.,]0*)?", spelled(cell)))
+
+
+def _counts_up(cells: Collection[Cell], least: int) -> bool:
+    """Whether most of these distinct cells are whole numbers that follow each other, with some gaps."""
+    numbers = [int(text) for text in map(spelled, cells) if text.isdecimal() and len(text) < 10]
+    return len(numbers) >= max(least, len(cells) / 2) and max(numbers) - min(numbers) < 2 * len(numbers)

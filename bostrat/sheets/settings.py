@@ -1,17 +1,21 @@
 """The settings in a table's rows. Cells are text until their parameter says otherwise."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bostrat.errors import SpecError
-from bostrat.problem import Categorical, Fixed, Ordinal, Params, Problem, Real, Space
+from bostrat.problem import Categorical, Fixed, Integer, Ordinal, Params, Real, Space
 from bostrat.problem.parameters import BaseParameter, is_number
-from bostrat.sheets.cells import Cell, Vocabulary, looks_numeric, spelled
-from bostrat.sheets.table import FAILURE, FilePath, Table, read_tables
+from bostrat.sheets.cells import Cell, Vocabulary, spelled
+from bostrat.sheets.doubts import MAX_DOUBTS, raise_doubts
+from bostrat.sheets.quantities import Known, NumberColumn
+from bostrat.sheets.table import Table
 
 _EXACT_INTEGERS = 2**53
 _DISPLAY_ROUNDING = 0.005
 """The share of its range by which a display may round a setting."""
+_LEVEL_ROUNDING = 0.025
+"""The share of itself by which a display may round a listed value, as 0.17 does a sixth."""
 
 
 def as_cell(value: Any) -> Cell:
@@ -39,105 +43,159 @@ def same_setting(parameter: BaseParameter, shown: Any, exact: Any) -> bool:
     return parameter.step is None and close and is_rounding(shown, exact, decimals=2)
 
 
-def require_settings(table: Table, space: Space) -> None:
+def missing_settings(table: Table, space: Space) -> list[str]:
     present = table.columns(space.parameters)
-    for name, parameter in space.parameters.items():
-        if name not in present and not isinstance(parameter, Fixed):
-            raise table.header_mistake(f"exactly one column must be named {name!r}")
+    return [
+        f"exactly one column must be named {name!r}"
+        for name, parameter in space.parameters.items()
+        if name not in present and not isinstance(parameter, Fixed)
+    ]
 
 
 class SettingsReader:
-    """`numeric` are the table's other columns of numbers, which help to show its decimal mark."""
+    """Reads the settings of a table, once it has taken out the rows that are no experiments.
 
-    def __init__(self, table: Table, space: Space, numeric: Iterable[int] = ()) -> None:
+    Args:
+        table: Where the doubts go too.
+        space: Says what each column holds.
+        numeric: The table's other columns of numbers, which help to show its decimal mark.
+        units: Those that earlier sheets gave, by name.
+        candidates: The problem's, whose numbers a sheet may have rounded.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        space: Space,
+        numeric: Iterable[int] = (),
+        units: Mapping[str, set[str]] = {},
+        candidates: Sequence[Params] = (),
+    ) -> None:
         self._table, self._space = table, space
         self.positions = table.columns(space.parameters)
         listed = {name: _listed(space.parameters[name]) for name in self.positions}
         self._words = {
-            name: Vocabulary(
+            self.positions[name]: Vocabulary(
                 {spelled(value): value for value in values if isinstance(as_cell(value), str)},
                 in_csv=table.grid.delimiter is not None,
             )
             for name, values in listed.items()
             if values
         }
-        self._numeric = {name for name, values in listed.items() if not values or any(map(is_number, values))}
-        self.notation = table.notation([*(self.positions[name] for name in self._numeric), *numeric])
+        self._levels = {name: set(filter(is_number, values)) for name, values in listed.items()}
+        numbers = {name: at for name, at in self.positions.items() if self._levels[name] or not listed[name]}
+        for row, position in table.drop_summaries(self._is_category):
+            if position not in self._words:
+                message = "this row may be about the other rows; delete it if so"
+                table.doubt(row, position, message, "reads it as an experiment")
+        table.question_hidden([*self.positions.values(), *(numeric := list(numeric))])
+        self.notation = table.notation([*numbers.values(), *numeric])
+        self.numbers = {
+            name: NumberColumn(table, at, name, self.notation, Known(units.get(name, ()), *self._range(name)))
+            for name, at in numbers.items()
+        }
+        self._long_candidates = {
+            name: {_six_digits(row[name]): row[name] for row in candidates if _is_long(row.get(name, 0))}
+            for name in numbers
+            if not listed[name]
+        }
+        self._failures = 0
 
-    def read(self, number: int, held: Mapping[str, Any] | None = None) -> Params:
-        """A row's settings. Where a cell is blank or only repeats what is `held`, that is kept."""
-        row, settings = self._table.rows[number], dict(held or {})
+    def read(self, row: int, held: Mapping[str, Any] | None = None) -> Params | None:
+        """A row's settings, or `None` if any is in doubt. A blank or a rounding keeps what is `held`."""
+        cells, settings, errors = self._table.rows[row], dict(held or {}), dict[str, str]()
         for name, position in self.positions.items():
-            cell = row[position]
-            if name in settings and (cell == "" or cell == as_cell(settings[name])):
+            if name in settings and cells[position] in ("", as_cell(settings[name])):
                 continue
             try:
-                value = self._value(name, cell, position)
+                value = self._value(row, name)
             except SpecError as error:
-                raise self._table.mistake(number, position, error.message) from None
+                errors[name] = error.message
+                value = self._stand_in(name)
             if name in settings and same_setting(self._space.parameters[name], value, settings[name]):
                 continue
-            if value != "" or (name in self._words and self._words[name].meanings("")):
+            if value != "" or self._is_category(cells, position):
                 settings[name] = value
-        if settings == held:
-            return settings
-        try:
-            return self._space.accept(settings)
-        except SpecError as error:
-            if (name := str(error.path[0])) not in self.positions:
-                raise SpecError(f"{self._table.place}, row {number}: it needs a column {name!r}") from None
-            blank = row[self.positions[name]] == ""
-            raise self._table.mistake(
-                number, self.positions[name], "no value was given" if blank else error.message
-            ) from None
+        if errors or settings != held:
+            settings = self._accept(row, settings, errors)
+        for name, message in errors.items():
+            self._table.doubt(row, self.positions.get(name), message)
+        self._failures += len(errors)
+        if self._failures >= MAX_DOUBTS:
+            raise_doubts(self._table.doubts)
+        return None if errors else settings
 
-    def _value(self, name: str, cell: Cell, position: int) -> Any:
+    def _accept(self, row: int, settings: Params, errors: dict[str, str]) -> Params:
+        """The space names one mistake at a time, so each is put right to find the next."""
+        while True:
+            try:
+                return self._space.accept(settings)
+            except SpecError as error:
+                name = str(error.path[0])
+                if errors.keys().isdisjoint(self._space.parameters[name].when):
+                    if name not in self.positions:
+                        errors[name] = f"it needs a column {name!r}"
+                    else:
+                        blank = self._table.rows[row][self.positions[name]] == ""
+                        errors[name] = "no value was given; fill it in" if blank else error.message
+                settings[name] = self._stand_in(name)
+
+    def _stand_in(self, name: str) -> Any:
+        return (_listed(self._space.parameters[name]) or self._range(name))[0]
+
+    def _value(self, row: int, name: str) -> Any:
         """Text that cannot be read is left for the space to refuse, unless the parameter is switched off."""
-        if name in self._words and (meant := self._words[name].meanings(spelled(cell))):
+        position = self.positions[name]
+        cell = self._table.rows[row][position]
+        words = self._words.get(position)
+        if words and (meant := words.meanings(spelled(cell))):
             if len(meant) > 1:
                 raise SpecError(f"{cell!r} may be {' or '.join(map(repr, meant))}; write it exactly")
             return meant[0]
-        if name in self._numeric and looks_numeric(cell):
-            return self.notation.number(cell, percent=self._table.percent[position])
+        if words and (other := words.in_other_case(spelled(cell))):
+            raise SpecError(
+                f"{cell!r} is not {other!r}, as case has a meaning here; add it to the values, or correct it"
+            )
+        if name in self.numbers and (found := self.numbers[name].read(row)) and found[1] is None:
+            return self._level(name, found[0])
         return str(spelled(cell))
 
+    def _level(self, name: str, shown: float) -> float:
+        """The listed value that a number is a rounding of, or else that number."""
+        parameter, levels = self._space.parameters[name], self._levels[name]
+        if isinstance(parameter, Real) and parameter.step and _is_long(parameter.step):
+            levels = {parameter.nearest(parameter.accept(shown))}
+        elif not levels:
+            rounded = self._long_candidates.get(name)
+            listed: float = rounded.get(_six_digits(shown), shown) if rounded else shown
+            return listed if listed == shown or is_rounding(shown, listed) else shown
+        if shown in levels:
+            return shown
+        nearest = min(levels, key=lambda level: abs(level - shown))
+        close = abs(shown - nearest) <= _LEVEL_ROUNDING * abs(nearest)
+        return (
+            nearest
+            if close and is_rounding(shown, nearest, decimals=1 if _is_long(nearest) else 2)
+            else shown
+        )
 
-def read_candidates(path: FilePath, space: Space) -> list[Params]:
-    """The rows of a table with a column per parameter."""
-    (table,) = read_tables(path, space.parameters, lambda table: require_settings(table, space))
-    if not table.rows:
-        raise SpecError(f"{table.place} has no rows below its header")
-    return list(map(SettingsReader(table, space).read, table.rows))
+    def _range(self, name: str) -> tuple[float, float]:
+        parameter = self._space.parameters[name]
+        parameter = parameter.was or parameter if isinstance(parameter, Fixed) else parameter
+        numbers = parameter.bounds if isinstance(parameter, Real | Integer) else self._levels[name]
+        return min(numbers), max(numbers)
+
+    def _is_category(self, cells: list[Cell], position: int) -> bool:
+        return position in self._words and bool(self._words[position].meanings(spelled(cells[position])))
 
 
-def read_results(path: FilePath, problem: Problem) -> list[Params]:
-    """The settings and objectives in a table. Blanks and failures have no objective."""
+def _is_long(number: float) -> bool:
+    """Whether it has more digits than a spreadsheet is sure to show."""
+    return _six_digits(number) != number
 
-    def check(table: Table) -> None:
-        require_settings(table, problem.space)
-        if not table.columns(problem.objectives):
-            raise table.header_mistake(f"a column must be named {' or '.join(map(repr, problem.objectives))}")
 
-    (table,) = read_tables(path, [*problem.parameters, *problem.objectives], check)
-    positions = table.columns(problem.objectives)
-    reader = SettingsReader(table, problem.space, positions.values())
-
-    def result(number: int, position: int) -> float | None:
-        cell = table.rows[number][position]
-        try:
-            value = reader.notation.number(cell, percent=table.percent[position])
-        except SpecError as error:
-            raise table.mistake(number, position, error.message) from None
-        if value is None and cell != "" and not FAILURE.match(str(cell)):
-            raise table.mistake(number, position, f"{cell!r} is not a number; write one, or leave it blank")
-        return value
-
-    if not table.rows:
-        raise SpecError(f"{table.place} has no rows below its header")
-    return [
-        reader.read(number) | {name: result(number, at) for name, at in positions.items()}
-        for number in table.rows
-    ]
+def _six_digits(number: float) -> float:
+    return float(f"{number:.6g}")
 
 
 def _listed(parameter: BaseParameter) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 from bostrat.errors import SpecError
 from bostrat.limits import MAX_TABLE_CELLS, MAX_TABLE_ROWS, MAX_TITLE_ROWS, MAX_WORKBOOK_EXPANSION
 from bostrat.sheets.cells import Cell, Shown, spelled
-from bostrat.sheets.grid import SIZE_LIMIT, Grid
-
-Position = tuple[int, int]
+from bostrat.sheets.grid import SIZE_LIMIT, Grid, Position
 
 DAMAGE = (
     CalamineError,
@@ -33,6 +31,7 @@ DAMAGE = (
 )
 """What reading a damaged file, or some other zip archive, raises."""
 
+_TRUE = ("1", "true")
 _BUILT_IN_PERCENT = {"9", "10"}
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
 """The parts of a number format that are shown as they are: `0"%"` multiplies by nothing."""
@@ -56,10 +55,12 @@ class Workbook:
         self.hidden = {sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible}
 
     def grid(self, name: str) -> Grid:
-        percents, uncomputed = self._survey(name)
+        grid = Grid([], worksheet=name)
+        percents, uncomputed = self._survey(name, grid)
         sheet = self._values.get_sheet_by_name(name, load_merged_cells=True)
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        rows = [[cell if type(cell) is float else _cell(cell) for cell in row] for row in values]
+        rows = grid.rows
+        rows += [[cell if type(cell) is float else _cell(cell) for cell in row] for row in values]
         for row, column in percents:
             if isinstance(share := rows[row][column], float):
                 # With a fourth decimal, no reader takes the point for a thousands mark.
@@ -68,13 +69,21 @@ class Workbook:
             rows += [[] for _ in range(len(rows), row + 1)]
             rows[row] += [""] * (column + 1 - len(rows[row]))
             rows[row][column] = _UNCOMPUTED
-        return Grid(rows, worksheet=name, merged=_fill_down(rows, sheet.merged_cell_ranges))
+        grid.merged.update(_fill_down(rows, sheet.merged_cell_ranges))
+        return grid
 
-    def _survey(self, name: str) -> tuple[list[Position], list[Position]]:
-        """Where numbers are shown as percentages, and where formulas have not been computed."""
+    def _survey(self, name: str, grid: Grid) -> tuple[list[Position], list[Position]]:
+        """Where numbers are shown as percentages, and where formulas have not been computed.
+
+        What is hidden or struck out is noted in `grid`.
+        """
         percents, uncomputed = [], []
         height = width = characters = 0
-        for (row, column), cell, namespace in self._cells(name):
+        for (row, column), cell, namespace, hidden in self._cells(name):
+            if hidden:
+                grid.hidden_rows.add(row)
+            if cell.get("s", "0") in self._struck_styles:
+                grid.struck_out.add((row, column))
             value, kind = cell.findtext(namespace + "v"), cell.get("t", "n")
             if cell.find(namespace + "f") is not None and kind != "str" and value in self._placeholders:
                 uncomputed.append((row, column))
@@ -92,8 +101,8 @@ class Workbook:
         self._check_expansion(characters)
         return percents, uncomputed
 
-    def _cells(self, name: str) -> Iterator[tuple[Position, ElementTree.Element, str]]:
-        """Each filled cell, with its XML namespace."""
+    def _cells(self, name: str) -> Iterator[tuple[Position, ElementTree.Element, str, bool]]:
+        """Each filled cell, with its XML namespace and whether its row is hidden."""
         row = -1
         for element in self._stream(self._part(name), "row"):
             row, column = int(element.get("r", row + 2)) - 1, -1
@@ -102,7 +111,7 @@ class Workbook:
                 letters = cell.get("r", "").rstrip("0123456789")
                 column = _column(letters) if letters else column + 1
                 if len(cell):
-                    yield (row, column), cell, namespace
+                    yield (row, column), cell, namespace, element.get("hidden") in _TRUE
 
     def _part(self, name: str) -> str:
         sheet = next(each for each in self._index.iterfind(".//{*}sheet") if each.get("name") == name)
@@ -113,21 +122,35 @@ class Workbook:
     @cached_property
     def _placeholders(self) -> tuple[str | None, ...]:
         """A library that writes formulas stores nothing, or 0 and a request to compute them."""
-        stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in self._index.iterfind("{*}calcPr"))
+        stale = any(each.get("fullCalcOnLoad") in _TRUE for each in self._index.iterfind("{*}calcPr"))
         return (None, "", "0") if stale else (None, "")
 
     @cached_property
+    def _styles(self) -> ElementTree.Element:
+        present = "xl/styles.xml" in self._archive.namelist()
+        return self._xml("xl/styles.xml") if present else ElementTree.Element("styleSheet")
+
+    @cached_property
     def _percent_styles(self) -> set[str]:
-        if "xl/styles.xml" not in self._archive.namelist():
-            return set()
-        styles = self._xml("xl/styles.xml")
         formats = _BUILT_IN_PERCENT | {
             each.get("numFmtId")
-            for each in styles.iterfind("{*}numFmts/{*}numFmt")
+            for each in self._styles.iterfind("{*}numFmts/{*}numFmt")
             if "%" in _LITERAL.sub("", each.get("formatCode", ""))
         }
-        used = styles.iterfind("{*}cellXfs/{*}xf")
-        return {str(number) for number, style in enumerate(used) if style.get("numFmtId") in formats}
+        return self._styles_with("numFmtId", formats)
+
+    @cached_property
+    def _struck_styles(self) -> set[str]:
+        fonts = {
+            str(number)
+            for number, font in enumerate(self._styles.iterfind("{*}fonts/{*}font"))
+            if any(strike.get("val", "1") in _TRUE for strike in font.iterfind("{*}strike"))
+        }
+        return self._styles_with("fontId", fonts)
+
+    def _styles_with(self, attribute: str, values: Container[str | None]) -> set[str]:
+        styles = self._styles.iterfind("{*}cellXfs/{*}xf")
+        return {str(number) for number, style in enumerate(styles) if style.get(attribute) in values}
 
     @cached_property
     def _string_lengths(self) -> list[int]:

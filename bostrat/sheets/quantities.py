@@ -1,0 +1,97 @@
+"""The numbers in one column, held against its unit and against what the study knows."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+from bostrat.errors import SpecError
+from bostrat.sheets.cells import Cell, folded
+from bostrat.sheets.notation import (
+    MAYBE_THOUSANDS,
+    PLAIN,
+    Notation,
+    Quantity,
+    is_unit,
+    same_unit,
+    split_quantity,
+    split_title,
+)
+from bostrat.sheets.table import Table
+
+
+class Known(NamedTuple):
+    """What a study knows about a parameter or an outcome."""
+
+    units: Collection[str] = ()
+    """Those that earlier sheets gave."""
+    low: float = 0
+    high: float = 0
+    """The range of its bounds, or of its results so far."""
+
+
+class NumberColumn:
+    def __init__(self, table: Table, position: int, name: str, notation: Notation, known: Known) -> None:
+        self._table, self._position, self._notation = table, position, notation
+        quantities = filter(None, (_quantity(cells[position]) for cells in table.rows.values()))
+        self._cell_units = {quantity.unit for quantity in quantities}
+        expected = [unit for unit in (split_title(name)[1], *known.units) if unit]
+        title = table.titles[position]
+        if folded(title) == folded(name) and title in (title.upper(), title.lower()):
+            title = name  # the case of `TIME (H)` says nothing about its unit
+        stated = table.units[position] or split_title(title)[1]
+        largest = max(-known.low, known.high)
+        if not (stated or expected) and len(self._cell_units) == 1:
+            (shared,) = self._cell_units
+            # Where all that is known lies below 1, 41% may well be 0.41.
+            if is_unit(shared) and not (shared == "%" and 0 < largest <= 1):
+                stated = shared
+                table.notes.append(
+                    f"{table.place}: every {name!r} is in {shared}, and is read as it is shown"
+                )
+        if stated and expected and not any(same_unit(stated, unit) for unit in expected):
+            message = f"it is in {stated}, but {name!r} is in {expected[0]}; convert the column"
+            table.doubt(table.header_row, position, message, "takes them for the same unit")
+        self.new_unit = "" if stated in expected else stated
+        """The unit that the sheet adds to what is known."""
+        self._units = [stated, *expected] if stated else expected
+        self.in_percent = any("%" in unit for unit in self._units)
+        self._expects_signs = "%" in self._cell_units or (self.in_percent and not stated and largest > 1)
+
+    def read(self, row: int) -> tuple[float, float | None] | None:
+        """A cell's number and its deviation, or `None` if it holds no number. Raises if it is unclear."""
+        cell = self._table.rows[row][self._position]
+        if not self._expects_signs and (isinstance(cell, float) or PLAIN.fullmatch(cell)):
+            return float(cell), None
+        if not (quantity := _quantity(cell)):
+            return None
+        value = cell if isinstance(cell, float) else self._number(row, quantity.digits)
+        if quantity.unit and not any(same_unit(quantity.unit, unit) for unit in self._units):
+            if quantity.unit == "%":
+                raise SpecError(
+                    f"{cell!r} may mean {value:g} or {value / 100:g}; write a plain number, "
+                    f"or add (%) to the column's name for {value:g}"
+                )
+            if not is_unit(quantity.unit):
+                return None
+            wanted = f"in {self._units[0]}" if self._units else "in the unit of the rest of its column"
+            raise SpecError(f"{cell!r} is in {quantity.unit}; write a plain number, {wanted}")
+        if self.in_percent and self._expects_signs and not quantity.unit and 0 < abs(value) <= 1:
+            message = f"{value:g} stands among percentages; write {100 * value:g}% or {value:g}%"
+            self._table.doubt(row, self._position, message, f"reads {value:g}%")
+        deviation = self._number(row, quantity.deviation) if quantity.deviation else None
+        return (value, deviation) if math.isfinite(value + (deviation or 0)) else None
+
+    def _number(self, row: int, digits: str) -> float:
+        if not MAYBE_THOUSANDS.fullmatch(digits) or (mark := digits[-4]) == self._notation.decimal_mark:
+            return float(digits.replace(",", "."))
+        whole = digits.replace(mark, "")
+        if mark != self._notation.thousands_mark:
+            message = f"{digits!r} is ambiguous; write {whole} or {digits.replace(mark, '.')}0"
+            if not self._notation.decimal_mark:
+                raise SpecError(message)
+            self._table.doubt(row, self._position, message, f"reads {whole}")
+        return float(whole)
+
+
+def _quantity(cell: Cell) -> Quantity | None:
+    return Quantity("") if isinstance(cell, float) else split_quantity(cell)

@@ -1,0 +1,88 @@
+"""What columns of existing data show about each other: names with their descriptors, and mixtures."""
+
+import re
+from collections.abc import Collection, Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from bostrat.problem.space import TABLE_ROUNDING
+from bostrat.sheets.cells import folded
+from bostrat.sheets.parameters import Drafted, common_step, stepped_range
+
+_MIXTURE_ROWS = 5
+_CODE = re.compile(r"(^|[\W_])(id|no|nr|number|code|cas|label|index|#)\.?$")
+
+
+def followers(drafted: Mapping[str, Drafted], categories: Collection[str]) -> dict[str, str]:
+    """The columns that a category settles, such as its code or its cone angle, each with that category."""
+    titles = [title for title, found in drafted.items() if found.kind != "fixed"]
+    names = [title for title in titles if title in categories and drafted[title].kind == "categorical"]
+    names.sort(key=lambda title: (-len(drafted[title].spec["values"]), bool(_CODE.search(folded(title)))))
+    settled: dict[str, str] = {}
+    for name in names:
+        if name in settled:
+            continue
+        levels = len(set(drafted[name].values))
+        repeats = len(drafted[name].values) - levels
+        for title in titles:
+            if title == name or title in settled or title in settled.values():
+                continue
+            if (mapping := _values_by_level(drafted[name], drafted[title])) is None:
+                continue
+            is_twin = drafted[title].kind == "categorical" and len(set(mapping.values())) == levels
+            # A few rows agree by chance, and so do two levels.
+            proven = repeats >= 2 and (levels > 2 or titles.index(title) > titles.index(name))
+            if proven or (is_twin and levels > 2) or folded(title).startswith(folded(name) + " "):
+                settled[title] = name
+    return settled
+
+
+def _values_by_level(category: Drafted, other: Drafted) -> dict[Any, Any] | None:
+    """The one value that `other` has with each level of a category, or `None` if it has several."""
+    pairs = {pair for pair in zip(category.values, other.values, strict=True) if None not in pair}
+    return mapping if len(mapping := dict(pairs)) == len(pairs) else None
+
+
+def describe(category: Drafted, columns: Mapping[str, Drafted]) -> Collection[str]:
+    """Keep a category's followers as its descriptors, if they tell its values apart, and say which."""
+    levels, descriptors = category.spec["values"], {}
+    for title, follower in columns.items():
+        numbers = _values_by_level(category, follower) or {}
+        if follower.numbers and len(numbers) == len(levels) and not _CODE.search(folded(title)):
+            descriptors[title] = [numbers[level] for level in levels]
+    if len(set(zip(*descriptors.values(), strict=True))) < len(levels):
+        return ()
+    category.spec["descriptors"] = descriptors
+    return descriptors
+
+
+def mixture(drafted: Mapping[str, Drafted]) -> tuple[list[str], int]:
+    """Neighbouring columns that add up to 1 or to 100 in each row, if any, and that total."""
+    rows = max((len(found.numbers) for found in drafted.values()), default=0)
+    # A constraint cannot name a column with a backtick.
+    titles = [title for title, found in drafted.items() if len(found.numbers) == rows and "`" not in title]
+    if rows < _MIXTURE_ROWS:
+        return [], 0
+    sums = np.cumsum([[0] * rows, *(drafted[title].numbers for title in titles)], axis=0)
+    ranges = np.ptp(np.diff(sums, axis=0), axis=1)
+    fits = []
+    for start, total in product(range(len(titles)), (1, 100)):
+        # The first row rules out nearly every end, which keeps wide tables quick.
+        ends = np.flatnonzero(np.abs(sums[:, 0] - sums[start, 0] - total) <= TABLE_ROUNDING * total)
+        for end in ends[ends > start + 1].tolist():
+            misses = np.abs(sums[end] - sums[start] - total)
+            # Parts make up for each other, unlike 100 °C beside a few small numbers.
+            if misses.max() < min(TABLE_ROUNDING * total, np.sort(ranges[start:end])[-2] / 5):
+                fits.append((round(misses.mean() / total, 9), end - start, titles[start:end], total))
+    return min(fits)[2:] if fits else ([], 0)
+
+
+def constrain(parts: Mapping[str, Drafted], total: int) -> str:
+    """Put a mixture's parts on one grid, as a few levels of each would leave hardly any mixture to try."""
+    step = common_step([total, *(number for part in parts.values() for number in part.numbers)], total)
+    for part in parts.values():
+        if part.kind != "fixed":
+            part.spec, part.evidence = stepped_range(part.numbers, step), "A part of the mixture."
+    return f"{' + '.join(f'`{title}`' for title in parts)} == {total}"

@@ -1,0 +1,267 @@
+"""An ordinary sheet is read. A doubtful one has every doubt listed, nothing recorded, and a way to go on."""
+
+import re
+
+import pytest
+import xlsxwriter
+from sheet_helpers import fill, load, refusal, save, store
+
+from bostrat import Problem, Study, sheets
+from bostrat.sheets.doubts import MAX_DOUBTS
+
+RANGE = {"type": "real", "bounds": [10, 90]}
+
+
+def study_of(parameters=None, outcome="yield", **more):
+    problem = {"parameters": parameters or {"heat": RANGE}, "objectives": {outcome: "maximize"}, **more}
+    return Study(problem, "sobol", 0)
+
+
+def listing(*values, kind="categorical"):
+    return study_of({"x": {"type": kind, "values": list(values)}})
+
+
+def recorded(study):
+    return [[*trial.params.values(), *trial.values.values()] for trial in study.trials]
+
+
+def places(message):
+    return sorted(
+        (int(row), column) for row, column in re.findall(r", row (\d+)(?:, column '(.*?)')?:", message)
+    )
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    def write(*lines, name="a.csv"):
+        (path := tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
+        return path
+
+    return write
+
+
+def test_every_doubt_is_listed_at_once(sheet):
+    study = study_of({"heat": RANGE, "base": {"type": "categorical", "values": ["DBU"]}}, "yield (%)")
+    rows = ["20,DBU,5", "warm,KOH,<0.5", "900,DBU,n.d.", ",DBU,-7", "20,DBU,5,6"]
+    path = sheet("heat,base,yield (%)", *rows)
+    message = refusal(sheets.tell, study, path)
+    errors = [(3, "base"), (3, "heat"), (3, "yield (%)"), (4, "yield (%)"), (5, "heat"), (6, "")]
+    assert places(message) == sorted([*errors, (4, "heat"), (5, "yield (%)")])
+    assert "'<0.5' is not a number but a bound" in message
+    assert places(refusal(sheets.tell, study, path, overrule=True)) == errors
+    assert not study.trials
+
+
+def test_the_list_of_doubts_has_an_end(sheet):
+    message = refusal(sheets.tell, study_of(), sheet("heat,yield", *["warm,1"] * (3 * MAX_DOUBTS)))
+    assert len(places(message)) == MAX_DOUBTS
+
+
+@pytest.mark.parametrize(
+    ("cells", "questioned", "as_they_stand"),
+    [
+        ([(0.3, "0%"), 0.45], [3], [30, 0.45]),
+        ([(30, "0%"), (45, "0%")], [2, 3], [3000, 4500]),
+        ([130, -4], [2, 3], [130, -4]),
+        (["1,234", 5], [2, 2], [1234, 5]),
+    ],
+)
+def test_a_question_is_asked_once_and_can_be_overruled(tmp_path, cells, questioned, as_they_stand):
+    study = study_of(outcome="gain (%)")
+    path = save(tmp_path / "a.xlsx", [["heat", "gain (%)"], *([20, cell] for cell in cells)])
+    message = refusal(sheets.tell, study, path)
+    assert ([row for row, _ in places(message)], study.trials) == (questioned, [])
+    assert message.count("--overrule") == len(questioned)
+    sheets.tell(study, path, overrule=True)
+    assert [row[1] for row in recorded(study)] == as_they_stand
+    assert sheets.tell(study, path).unchanged == 2
+
+
+def test_a_percentage_that_is_known_to_pass_100_may_do_so_again(sheet):
+    study = study_of(outcome="strain (%)")
+    sheets.tell(study, sheet("heat,strain (%)", "20,300"), overrule=True)
+    assert sheets.tell(study, sheet("heat,strain (%)", "30,420")).added == 1
+    assert "4200% is not between" in refusal(sheets.tell, study, sheet("heat,strain (%)", "40,4200"))
+
+
+def test_a_column_of_percentages_is_read_as_shown_and_never_pooled_with_fractions(tmp_path, sheet):
+    shown = save(tmp_path / "a.xlsx", [["heat", "yield"], [20, (0.3, "0%")], [30, (0.45, "0%")]])
+    fractions = sheet("heat,yield", "40,0.5")
+    (note,) = sheets.tell(study := study_of(), shown).notes
+    assert (recorded(study), "is in %" in note) == ([[20, 30], [30, 45]], True)
+    assert "write 50% or 0.5%" in refusal(sheets.tell, study, fractions)
+    sheets.tell(study := study_of(), fractions)
+    assert "may mean 30 or 0.3" in refusal(sheets.tell, study, shown)
+
+
+def test_hidden_and_struck_out_rows_are_questioned(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        page, struck = book.add_worksheet(), book.add_format({"font_strikeout": True})
+        for number, row in enumerate([["heat", "yield", "note"], [20, 1], [30, 2], [40, 3], [50, 4], [60]]):
+            page.write_row(number, 0, row)
+        for hidden in (2, 5):
+            page.set_row(hidden, options={"hidden": True})
+        page.write("B4", 3, struck)
+        page.write("C5", "redo", struck)
+    message = refusal(sheets.tell, study := study_of(), path)
+    assert places(message) == [(3, ""), (4, "")]
+    assert "row 3: it is hidden" in message
+    assert "row 4: it is struck out" in message
+    assert "it is hidden" in refusal(sheets.draft, path, {"yield": "maximize"})
+    assert "--overrule" not in refusal(sheets.read_results, path, study.problem)
+    assert sheets.tell(study, path, overrule=True).added == 4
+
+
+@pytest.mark.parametrize(
+    ("listed", "typed"),
+    [
+        ("c1ccoc1", "C1CCOC1"),
+        ("C1CCSC1", "c1ccsc1"),
+        ("Co", "CO"),
+        ("CsF", "CSF"),
+        ("5 mW", "5 MW"),
+        ("Aa", "AA"),
+    ],
+)
+def test_case_that_has_a_meaning_is_kept(sheet, listed, typed):
+    path = sheet("x,yield", f"{listed},1", f"{typed},2")
+    assert "case has a meaning" in refusal(sheets.tell, listing(listed, "other"), path)
+    assert set(sheets.draft(path, {"yield": "maximize"}).parameters["x"]["values"]) == {listed, typed}
+
+
+@pytest.mark.parametrize(
+    ("listed", "typed"), [("THF", "thf"), ("No", "NO"), ("K2CO3", "k2co3"), ("L1", "l1")]
+)
+def test_other_case_does_not_matter(sheet, listed, typed):
+    sheets.tell(study := listing(listed, "other"), sheet("x,yield", f"{typed},1"))
+    assert recorded(study) == [[listed, 1]]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["n,heat,base,yield", "1,20,DBU,1", "2,40,max,3", "Mean,30,,2", "Max,40,,3"],
+        ["n,heat,base,yield", "a,20,DBU,1", "b,40,max,3", "Std. dev.,14,,1.4"],
+        ["n,heat,base,yield", "1,20,DBU,1", "Subtotal,20,,1", "2,40,max,3", "Subtotal,40,,3"],
+        ["base,heat,yield", "DBU,20,1", "max,40,3", "Total:,,4"],
+        ["id,heat,base,yield", ",20,DBU,1", ",40,max,3", "Average,30,,2"],
+    ],
+)
+def test_summary_rows_are_no_experiments(sheet, lines):
+    study = study_of({"heat": RANGE, "base": {"type": "categorical", "values": ["DBU", "max"]}})
+    assert "is about the other rows" in sheets.tell(study, sheet(*lines)).notes[0]
+    assert recorded(study) == [[20, "DBU", 1], [40, "max", 3]]
+
+
+def test_a_row_that_may_be_a_summary_is_questioned(sheet):
+    path = sheet("who,heat,yield", "Max,20,1", "Eva,30,2")
+    assert places(refusal(sheets.tell, study := study_of(), path)) == [(2, "who")]
+    assert sheets.tell(study, path, overrule=True).added == 2
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["wait,yield", "hours,%", "20,5"],
+        ["wait [h],yield (%)", "20,5"],
+        ["wait_h,yield", "20,5"],
+        ["wait,yield", "20 h,5"],
+    ],
+)
+@pytest.mark.parametrize(
+    "later", [["wait,yield", "min,", "30,6"], ["wait (min),yield", "30,6"], ["wait,yield", "30 min,6"]]
+)
+def test_units_are_remembered_and_never_pooled(sheet, lines, later):
+    sheets.tell(study := study_of({"wait": RANGE}), sheet(*lines))
+    assert "is in min" in refusal(sheets.tell, study, sheet(*later, name="b.csv"))
+    sheets.tell(study, sheet("wait (hr),yield", "40,7", name="c.csv"))
+    assert recorded(study) == [[20, 5], [40, 7]]
+
+
+def test_a_first_row_of_words_is_not_taken_for_units(sheet):
+    message = refusal(sheets.tell, study_of(), sheet("heat,yield", "rt,trace", "20,5"))
+    assert places(message) == [(2, "heat"), (2, "yield")]
+
+
+def test_units_are_remembered_from_a_plate_with_ids(sheet):
+    (study := study_of()).ask(2)
+    sheets.tell(study, sheet("id,yield (g)", "0,5"))
+    assert "it is in mg, but 'yield' is in g" in refusal(sheets.tell, study, sheet("id,yield (mg)", "1,5000"))
+
+
+def test_cells_may_repeat_the_unit_of_their_column(sheet):
+    study = study_of({"Heat (°C)": RANGE, "wait_h": RANGE})
+    sheets.tell(study, sheet("heat (°c),WAIT_H,yield", "20 °C,12h,1", "30,14 hours,2"))
+    assert recorded(study) == [[20, 12, 1], [30, 14, 2]]
+    wrong = sheet("Heat (°C),wait_h,yield", "70 °F,30 min,3k")
+    assert len(places(refusal(sheets.tell, study, wrong))) == 3
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["heat,yield", '20,"4,500"', '30,"1,020.5"'], [[20, 4500], [30, 1020.5]]),
+        (["heat;yield", "20;4.500", "30;1.020,5"], [[20, 4500], [30, 1020.5]]),
+        (["heat,yield", '20,"4,500"', '30,"2,000,000"'], [[20, 4500], [30, 2e6]]),
+        (["heat;yield", "20;7,5 ± 0,5", "30;8+/-1"], [[20, 7.5, 0.5], [30, 8, 1]]),
+        (["heat,yield (%)", "20,7 ± 2 %"], [[20, 7, 2]]),
+        (["heat,yield,yield (g)", "20,7,1"], [[20, 7]]),
+    ],
+)
+def test_ordinary_numbers_are_read(sheet, lines, expected):
+    sheets.tell(study := study_of(), path := sheet(*lines))
+    assert recorded(study) == expected
+    assert sheets.tell(study, path).unchanged == len(expected)
+
+
+def test_two_deviations_for_one_result_are_refused(sheet):
+    assert "keep one" in refusal(sheets.tell, study_of(), sheet("heat,yield,yield_sd", "20,7 ± 2,3"))
+
+
+def test_replicates_in_columns_get_a_remedy(sheet):
+    assert "a row of its own" in refusal(sheets.tell, study_of(), sheet("heat,yield 1,yield 2", "20,1,2"))
+    assert "a row of its own" in sheets.tell(study_of(), sheet("heat,yield,yield_rep2", "20,1,2")).notes[0]
+
+
+@pytest.mark.parametrize("row", ["20,80,fail", "20,,failed", "20,failed,1", "20,80,mishap"])
+def test_a_word_in_one_test_never_ends_the_whole_trial_unasked(sheet, row):
+    study, path = study_of(outcome_constraints=["clear >= 0.5"]), sheet("heat,yield,clear", row)
+    assert "this measurement or the whole experiment" in refusal(sheets.tell, study, path)
+    sheets.tell(study, path, overrule=True)
+    assert study.trial(0).status == "failed"
+
+
+def test_a_failed_experiment_needs_no_question_and_a_passed_test_needs_a_number(sheet):
+    study = study_of(outcome_constraints=["clear >= 0.5"])
+    assert "write 1 for a test" in refusal(sheets.tell, study, sheet("heat,yield,clear", "20,80,pass"))
+    assert sheets.tell(study, sheet("heat,yield,clear", "20,failed,", "30,failed,failed")).added == 2
+
+
+@pytest.mark.parametrize("kind", ["categorical", "ordinal"])
+@pytest.mark.parametrize("digits", [None, 15, 6, 2])
+def test_a_rounded_listed_value_is_that_value(tmp_path, kind, digits):
+    values = [1 / 6, 0.1 + 0.2, 1 / 3]
+    sheets.suggest(study := listing(*values, kind=kind), path := tmp_path / "a.xlsx", 3)
+    rows = load(fill(path, "yield", [1, 2, 3]))
+    if digits:
+        path = store(tmp_path / "a.csv", [row | {"x": f"{row['x']:.{digits}g}"} for row in rows])
+    assert sheets.tell(study, path).changed_settings == []
+    sheets.tell(fresh := listing(*values, kind=kind), path, ignore=["id"])
+    assert sorted(trial.params["x"] for trial in fresh.trials) == values
+
+
+def test_a_rounded_step_or_candidate_is_that_value_but_another_number_is_not(sheet):
+    path = sheet("x,yield", "0.666667,1", "0.7,2")
+    unit = {"type": "real", "bounds": [0, 1]}
+    for study in (
+        study_of({"x": unit | {"step": 1 / 3}}),
+        study_of({"x": unit}, candidates=[{"x": 2 / 3}, {"x": 0.71234567}]),
+        listing(1 / 3, 2 / 3, kind="ordinal"),
+    ):
+        sheets.tell(study, path)
+        assert [trial.params["x"] for trial in study.trials] == [pytest.approx(2 / 3, abs=1e-15), 0.7]
+
+
+def test_candidates_have_their_doubts_listed_too(sheet):
+    space = Problem.from_dict({"parameters": {"heat": RANGE}, "objectives": {"y": "minimize"}}).space
+    assert len(places(refusal(sheets.read_candidates, sheet("heat", "warm", "20,5", "hot"), space))) == 2
