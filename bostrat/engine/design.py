@@ -10,16 +10,20 @@ from scipy.stats import qmc
 
 from bostrat.engine.fidelities import cheapest
 from bostrat.engine.plan import Plan
+from bostrat.engine.pools import RIVALS, is_sampled_uniformly, spare_points, uniform_pool
 from bostrat.engine.related import related_tasks
 from bostrat.engine.search.domain import Box
+from bostrat.engine.search.repair import linearise, smooth
+from bostrat.engine.search.uniform import stratified
 from bostrat.problem.expression import Array
 from bostrat.recipes import parts
 
 _SKIPS = 16
 """Points of the sequence to try for each place, before it counts as no use under the constraints."""
-_RIVALS = 8
+_MAX_MISSES = 64
+"""So many in a row that break a constraint end it sooner."""
+_ON_A_FACE = 1e-6
 _BORROWED_GAP = 0.1
-_MAX_WALK = 2_000_000
 
 
 def fill_design(plan: Plan, count: int, tag: tuple[int, ...] = (), box: Box | None = None) -> None:
@@ -44,16 +48,29 @@ def fill_design(plan: Plan, count: int, tag: tuple[int, ...] = (), box: Box | No
     if plan.space.table is None and not any(
         each.is_equality or each.sparsity or each.alternatives for each in plan.space.constraints
     ):
-        sequence = islice(_sequence(plan), _SKIPS * count)
-        while len(plan.picks) < goal and (quantiles := next(sequence, None)) is not None:
+        sequence, misses = islice(_sequence(plan), _SKIPS * count), 0
+        while (
+            len(plan.picks) < goal
+            and misses < _MAX_MISSES
+            and (quantiles := next(sequence, None)) is not None
+        ):
             X = plan.space.snap(plan.domain.place(quantiles[None], inside()))
+            misses += 1
             if plan.space.feasible(X)[0]:
+                misses = 0
                 plan.pick(X[0], tag)
-    while len(plan.picks) < goal and len(spare := _spare_points(plan, inside(), goal - len(plan.picks))):
+    while (places := goal - len(plan.picks)) > 0:
         # The first pick settles the shared parameters, so the rest need a pool of their own.
-        places = 1 if plan.shared.any() and not plan.picks else goal - len(plan.picks)
-        for rivals in np.array_split(spare, min(places, len(spare))):
-            plan.pick(_loneliest(plan, rivals[:_RIVALS]), tag)
+        wanted = 1 if plan.shared.any() and not plan.picks else places
+        if not len(spare := spare_points(plan, inside(), places, wanted if plan.space.constraints else 1)):
+            return
+        places = min(wanted, len(spare))
+        if is_sampled_uniformly(plan) and plan.strategy.design.name != "random":
+            for x in plan.rng.permutation(stratified(spare, _recent(plan), places, plan.rng)):
+                plan.pick(x, tag)
+        else:
+            for rivals in np.array_split(spare, places):
+                plan.pick(_loneliest(plan, rivals[:RIVALS]), tag)
 
 
 def _pick_borrowed(plan: Plan, count: int, box: Box, tag: tuple[int, ...]) -> None:
@@ -74,10 +91,24 @@ def _pick_centre(plan: Plan, box: Box, tag: tuple[int, ...]) -> None:
     if plan.domain.listed is None:
         X, allowed = plan.domain.settle(middle, box)
         X = X[allowed]
+        if is_sampled_uniformly(plan) and not (len(X) and _is_inside(plan, X)):
+            X = uniform_pool(plan, box)
+            middle = np.where(plan.space.ordered & ~box.held, X.mean(axis=0), middle) if len(X) else middle
+            centroid = plan.space.snap(middle)
+            X = np.vstack([centroid[plan.space.feasible(centroid)], X])
     else:
         X = plan.domain.sample(len(plan.domain.listed), box)
     if len(X := X[plan.is_new(X)]):
         plan.pick(X[cdist(X, middle).argmin()], tag)
+
+
+def _is_inside(plan: Plan, X: Array) -> bool:
+    """Whether the rows lie on the face of no inequality."""
+    inequalities = [each for each in smooth(plan.space.constraints) if not each.is_equality]
+    if not inequalities:
+        return True
+    residuals, gradients = linearise(plan.space, inequalities, X)
+    return not (gradients.any(axis=2) & (residuals > -_ON_A_FACE)).any()
 
 
 def _sequence(plan: Plan) -> Iterator[Array]:
@@ -110,33 +141,12 @@ def _seed(plan: Plan, block: int) -> int:
     return int(plan.job.lasting_seed(0, block).generate_state(1)[0])
 
 
-def _spare_points(plan: Plan, box: Box, count: int) -> Array:
-    """New allowed points, looked for harder each time that none turns up."""
-    for X in _pools(plan, box, count):
-        if len(X := X[plan.is_new(X)]):
-            return X
-    return np.empty((0, plan.space.width))
-
-
-def _pools(plan: Plan, box: Box, count: int) -> Iterator[Array]:
-    domain = plan.domain
-    yield domain.sample(max(_RIVALS * count, 32), box)
-    if domain.listed is not None:
-        yield domain.sample(len(domain.listed), box)
-        return
-    yield domain.sample(max(200_000 // plan.space.width // 8, 64), box)
-    if len(known := np.vstack([plan.rows(trial for trial in plan.trials if trial.admissible), *plan.picks])):
-        X, allowed = domain.settle(
-            domain.perturb(plan.rng.choice(known, 512).clip(box.lower, box.upper), box), box
-        )
-        yield X[allowed]
-        yield domain.blend(X[allowed], box)
-    if plan.space.size is not None and plan.space.size <= _MAX_WALK:
-        yield from (plan.rng.permutation(X[box.contains(X)]) for X in domain.walk())
+def _recent(plan: Plan) -> Array:
+    return np.vstack([plan.rows(plan.trials[-500:]), *plan.picks[-500:]])
 
 
 def _loneliest(plan: Plan, rivals: Array) -> Array:
-    others = np.vstack([plan.rows(plan.trials[-500:]), *plan.picks[-500:]])
+    others = _recent(plan)
     if plan.strategy.design.name == "random" or not len(others):
         return np.asarray(rivals[0])
     return np.asarray(rivals[cdist(rivals, others).min(axis=1).argmax()])

@@ -1,8 +1,8 @@
 """One ask in progress: what is known, what has been picked so far, and what must be recorded."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,14 +16,14 @@ from bostrat.problem import Trial
 from bostrat.problem.amending import covering
 from bostrat.problem.expression import Array
 
-Kept = TypeVar("Kept")
-
 _CROWDED = 1e-3
 
 
 class Plan:
     def __init__(self, job: Job, *, thorough: bool = False) -> None:
         self.job, self.n = job, 0
+        self.batch_size = 0
+        """How many picks the ask is to end with."""
         self.problem = covering(job.problem, [trial.params for trial in job.trials if not trial.admissible])
         self.space, self.strategy = self.problem.space, job.strategy
         self.thorough = thorough
@@ -44,7 +44,7 @@ class Plan:
         self.traces = traces(self.problem, job.trials, job.strategy.model.curve_points)
         """Points of learning curves, as further results at lower fidelities."""
         self._X = self.space.encode([trial.params for trial in (*job.trials, *self.traces)])
-        self._kept: dict[str, Any] = {}
+        self._kept: dict[Hashable, Any] = {}
 
     def grow(self, n: int) -> None:
         """Make room for `n` picks in all."""
@@ -69,7 +69,7 @@ class Plan:
         ended = [trial for trial in self.trials if trial.status in ("completed", "stopped") and trial.values]
         return ended + self.traces
 
-    def once(self, name: str, make: Callable[[], Kept]) -> Kept:
+    def once[Kept](self, name: Hashable, make: Callable[[], Kept]) -> Kept:
         """What every pick of this ask can share."""
         if name not in self._kept:
             self._kept[name] = make()
@@ -97,6 +97,10 @@ class Plan:
     def is_new(self, X: Array) -> Array:
         return np.array([key not in self.taken for key in self._keys(X)], dtype=bool)
 
+    def distinct(self, X: Array) -> list[int]:
+        """The position of one row for each different point."""
+        return list({key: row for row, key in enumerate(self._keys(X))}.values())
+
     def is_crowded(self, x: Array) -> bool:
         """Whether a pending point is so near that a result at `x` would only repeat it."""
         reach = np.where(self.space.continuous, _CROWDED, 1e-14)
@@ -123,6 +127,11 @@ class Plan:
         box = box or Box.whole(self.space.width)
         box = box.freeing(self.fidelity) if any_fidelity else box.holding(self.fidelity, self.target)
         return box.holding(self.shared, self.picks[0]) if self.picks else box
+
+    @property
+    def room(self) -> Box:
+        """Everywhere that the next pick may lie."""
+        return self.confine(any_fidelity=self.strategy.chooses_fidelity)
 
     @cached_property
     def shared(self) -> Array:

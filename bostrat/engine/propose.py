@@ -12,8 +12,11 @@ from bostrat.engine.evidence import informative
 from bostrat.engine.fidelities import affordable, cheapest
 from bostrat.engine.job import Job, isolated
 from bostrat.engine.plan import Plan
+from bostrat.engine.pools import is_exhausted
 from bostrat.engine.regions import rounds
 from bostrat.engine.schedules import follow
+from bostrat.engine.search.domain import Domain
+from bostrat.engine.search.unreachable import unreachable
 from bostrat.engine.surrogate import NUMERICAL_ERRORS
 from bostrat.errors import BostratError
 from bostrat.problem import Params
@@ -37,20 +40,9 @@ def propose(job: Job, n: int) -> Proposal:
         for plugin in job.strategy.plugins:
             plugins.load(plugin)
     with isolated(job):  # seeded afresh, as a first import may draw random numbers
-        plan = Plan(job)
-        for size in (1, n) if plan.shared.any() else (n,):  # the first pick settles the shared parameters
-            plan.grow(size)
-            try:
-                _follow_strategy(plan)
-            except BostratError:
-                raise
-            except NUMERICAL_ERRORS as error:
-                failure = f"the model failed ({type(error).__name__}: {error})"
-                if job.problem.safety:
-                    raise BostratError(f"{failure}, so no point is known to be safe") from error
-                plan.fell_back(f"{failure}, so space-filling points stood in")
-            if not job.problem.safety:
-                _fill_anyhow(plan)
+        plan = _filled(Plan(job), n)
+        _explain_shortfall(plan)
+        _name_unreachable(plan)
     tried = any(trial.admissible and plan.problem.at_target(trial.params) for trial in plan.trials)
     if not (plan.picks or tried or job.problem.safety):
         raise BostratError(
@@ -61,6 +53,25 @@ def propose(job: Job, n: int) -> Proposal:
     for params, at_target in zip(points, plan.at_target(X), strict=True):
         params.update(job.problem.fidelities if at_target else {})  # exactly, without a round trip's rounding
     return Proposal(points, plan.tags, plan.state, plan.fallbacks)
+
+
+def _filled(plan: Plan, n: int) -> Plan:
+    """`plan` with as many of `n` picks as can be found."""
+    plan.batch_size = n
+    for size in (1, n) if plan.shared.any() else (n,):  # the first pick settles the shared parameters
+        plan.grow(size)
+        try:
+            _follow_strategy(plan)
+        except BostratError:
+            raise
+        except NUMERICAL_ERRORS as error:
+            failure = f"the model failed ({type(error).__name__}: {error})"
+            if plan.problem.safety:
+                raise BostratError(f"{failure}, so no point is known to be safe") from error
+            plan.fell_back(f"{failure}, so space-filling points stood in")
+        if not plan.problem.safety:
+            _fill_anyhow(plan)
+    return plan
 
 
 def _follow_strategy(plan: Plan) -> None:
@@ -87,4 +98,38 @@ def _fill_anyhow(plan: Plan) -> None:
     for avoided in (plan.trials, unsettled, [])[: 3 if plan.problem.allows_repeats else 1]:
         if plan.remaining:
             plan.avoid(avoided)
-            fill_design(plan, plan.remaining, box=plan.confine(any_fidelity=plan.strategy.chooses_fidelity))
+            fill_design(plan, plan.remaining, box=plan.room)
+
+
+def _explain_shortfall(plan: Plan) -> None:
+    """A finite space may simply run out. Any other reason for a short batch is said."""
+    if not plan.remaining:
+        return
+    short, space = f"the batch has {len(plan.picks)} of {plan.n} points", plan.space
+    if plan.picks and plan.shared.any():
+        (params,) = space.decode(plan.picks[0][None])
+        setting = ", ".join(f"{name} = {params[name]!r}" for name, each in space.free.items() if each.shared)
+        why = (
+            f"no more are known to be safe at {setting}"
+            if plan.problem.safety
+            else f"no more new ones were found at {setting}"
+        )
+        plan.fell_back(f"{short}, as {why}")
+    elif not (plan.problem.safety or is_exhausted(plan, plan.room)):
+        plan.fell_back(
+            f"{short}, as the search for others that meet the constraints gave up; some may remain"
+        )
+
+
+def _name_unreachable(plan: Plan) -> None:
+    """Once for each problem: an amendment clears the state."""
+    space = plan.job.problem.space
+    if not (space.constraints and plan.picks) or plan.state.get("reach checked"):
+        return
+    plan.state["reach checked"] = True
+    domain = Domain(space, np.random.default_rng(plan.job.lasting_seed(2, 0)), plan.domain.enumerate_up_to)
+    known = space.encode(plan.space.decode(np.array(plan.picks)))
+    for missing in unreachable(domain, known):
+        plan.fell_back(
+            f"no point with {missing} was found that meets the constraints; check them if it should be tried"
+        )

@@ -30,7 +30,7 @@ class Region:
     successes: int = 0
     failures: int = 0
 
-    def after(self, part: parts.TrustRegions, *, improved: bool, results: int, patience: int) -> "Region":
+    def after(self, part: parts.TrustRegions, *, improved: bool, results: int, patience: int) -> Region:
         if improved and self.successes + 1 >= part.successes:
             return Region(min(2 * self.length, part.max_length), self.since)
         if improved:
@@ -113,5 +113,5 @@ def _box(part: parts.TrustRegions, plan: Plan, surrogate: Surrogate, length: flo
         weights = surrogate.lengthscale.clip(*_LENGTHSCALES)
         weights = weights / np.exp(np.log(weights[ordered]).mean())
     centre, reach = surrogate.centres[0].clip(0, 1), weights * length / 2
-    reach = np.maximum(reach, plan.domain.spacing)  # the next level is always within reach
+    reach = np.maximum(reach, plan.space.spacing)  # the next level is always within reach
     return Box((centre - reach).clip(0, 1), (centre + reach).clip(0, 1)).freeing(~ordered)

@@ -21,7 +21,7 @@ class Constraint:
 
     text: str
     condition: Expression
-    alternatives: tuple[tuple["Constraint", ...], ...] = ()
+    alternatives: tuple[tuple[Constraint, ...], ...] = ()
     """For `p or q`, the constraints of each branch; one branch must hold."""
 
     @property
@@ -31,6 +31,15 @@ class Constraint:
     @property
     def is_equality(self) -> bool:
         return self.condition.operation == "=="
+
+    @property
+    def is_strict(self) -> bool:
+        return self.condition.operation == "<"
+
+    @cached_property
+    def is_periodic(self) -> bool:
+        """Whether it takes a remainder, as a rule of divisibility does."""
+        return any(node.operation == "%" for node in self.condition.walk())
 
     @cached_property
     def residual(self) -> Expression | None:
@@ -50,7 +59,7 @@ class Constraint:
             return None
         if limit.names or not math.isfinite(most := limit({})):
             return None
-        return count.names, math.ceil(most) - 1 if self.condition.operation == "<" else math.floor(most)
+        return count.names, math.ceil(most) - 1 if self.is_strict else math.floor(most)
 
     def magnitude(self, columns: Columns) -> Array:
         """The size of each side, against which rounding is judged in any units."""
@@ -90,7 +99,7 @@ class Constraint:
             residual, slack = np.abs(residual), equality_tolerance * magnitude
         else:
             slack = ROUNDING * magnitude
-        within = residual < -slack if self.condition.operation == "<" else residual <= slack
+        within = residual < -slack if self.is_strict else residual <= slack
         return np.asarray(within & np.isfinite(residual))
 
 

@@ -81,7 +81,7 @@ class Expression:
     """A node: an operation on `operands`, or a "name" or "constant" leaf that holds `value`."""
 
     operation: str
-    operands: tuple["Expression", ...] = ()
+    operands: tuple[Expression, ...] = ()
     value: Any = None
 
     def __call__(self, columns: Columns) -> Any:
@@ -89,7 +89,7 @@ class Expression:
         with np.errstate(all="ignore"):
             return self._evaluate(columns)
 
-    def __neg__(self) -> "Expression":
+    def __neg__(self) -> Expression:
         return Expression("-", (self,))
 
     def _evaluate(self, columns: Columns) -> Any:
@@ -111,7 +111,7 @@ class Expression:
                     return np.maximum(np.abs(self(columns)), 1)
         return np.abs(self(columns))
 
-    def walk(self) -> Iterator["Expression"]:
+    def walk(self) -> Iterator[Expression]:
         yield self
         for operand in self.operands:
             yield from operand.walk()
@@ -121,7 +121,7 @@ class Expression:
         return tuple(dict.fromkeys(node.value for node in self.walk() if node.operation == "name"))
 
     @functools.cached_property
-    def terms(self) -> tuple["Expression", ...]:
+    def terms(self) -> tuple[Expression, ...]:
         """The addends of this expression."""
         return self.operands if self.operation == "+" else (self,)
 
@@ -176,12 +176,12 @@ def parse(text: str, functions: Collection[str] = (*_UNARY, *_VARIADIC)) -> Expr
 
     try:
         tree = ast.parse(_TOKEN.sub(substitute, text).strip(), mode="eval")
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         hint = "write == for equality" if re.search(r"[^<>=!]=[^=]", text) else "write * for products"
         raise SpecError(
             f"cannot read {reprlib.repr(text)}; {hint}, and put names with spaces or signs in backticks"
         ) from None
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise SpecError("the expression is too long; group its terms in brackets") from None
     return _convert(tree.body, names, functions, depth=0)
 

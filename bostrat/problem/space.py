@@ -2,8 +2,7 @@
 
 import graphlib
 import math
-from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from bostrat.errors import SpecError, remedy
 from bostrat.problem.constraints import EQUALITY_TOLERANCE, Constraint, parse_constraints
-from bostrat.problem.expression import Array, Expression
+from bostrat.problem.expression import Array, Columns, Expression
 from bostrat.problem.parameters import BaseParameter, Categorical, Fixed, Integer, Params, Real
 from bostrat.problem.rows import Row, is_blank
 from bostrat.spec import located
@@ -71,6 +70,14 @@ class Space:
         if self.continuous.any():
             return None
         return math.prod(parameter.size or 0 for parameter in self.free.values())
+
+    @cached_property
+    def spacing(self) -> Array:
+        """For each column, the usual distance between levels; 0 for a real."""
+        spacing = np.zeros(self.width)
+        for name, parameter in self.discrete.items():
+            spacing[self.blocks[name]] = 1 / ((parameter.size or 0) - 1)
+        return spacing
 
     @cached_property
     def table(self) -> Array | None:
@@ -140,6 +147,10 @@ class Space:
         parents = {parent for name in names for parent in self._conditions.get(name, ())}
         return parents | self.switches(parents) if parents else parents
 
+    def with_switches(self, names: Collection[str]) -> set[str]:
+        """These parameters, and all that switch them."""
+        return {*names, *self.switches(names)}
+
     def columns(self, X: Array, names: Iterable[str], *, relaxed: bool = False) -> dict[str, Array]:
         """Values in the user's units, for expressions. A parameter that is switched off counts as 0."""
         activity, columns = self.activity(X), {}
@@ -151,28 +162,27 @@ class Space:
 
     def linearise(self, expression: Expression, X: Array) -> tuple[Array, Array]:
         """The value at each relaxed row, and its `n × width` gradient by finite differences."""
-        columns = self.columns(X, expression.names, relaxed=True)
-        ordered = [
-            name
-            for name in expression.names
-            if self.ordered[self.blocks[name]].any() and not self.text_levels[name]
-        ]
-        step = np.where(X < 0.5, 1e-6, -1e-6)
-        nudged, activity = {}, self.activity(X)
-        for name in ordered:
-            column = self.parameters[name].relaxed(X[:, self.blocks[name]] + step[:, self.blocks[name]])
-            nudged[name] = column * activity.get(name, 1)
-        value, gradient = np.zeros(len(X)), np.zeros_like(X)
-        for term in expression.terms:  # term by term, so that a long sum costs one pass
-            value += (base := term(columns))
-            for name in nudged.keys() & term.names:
-                at = self.blocks[name].start
-                gradient[:, at] += (term(ChainMap({name: nudged[name]}, columns)) - base) / step[:, at]
-        return value, np.nan_to_num(gradient, posinf=0, neginf=0)
+        return next(self.linearise_each([expression], X, self.columns(X, expression.names, relaxed=True)))
 
-    def applies(self, constraint: Constraint, X: Array) -> Array:
-        """The rows in which a constraint has not lapsed."""
-        return np.asarray(~np.broadcast_to(constraint.lapses(self.off(X)), len(X)))
+    def linearise_each(
+        self, expressions: Iterable[Expression], X: Array, columns: Columns
+    ) -> Iterator[tuple[Array, Array]]:
+        """As `linearise`, given the relaxed `columns` of all the names that the expressions have."""
+        step = np.where(X < 0.5, 1e-6, -1e-6)
+        nudged, activity, moved = {}, self.activity(X), X + step
+        for name in columns:
+            if self.ordered[self.blocks[name]].any() and not self.text_levels[name]:
+                column = self.parameters[name].relaxed(moved[:, self.blocks[name]])
+                nudged[name] = column * activity.get(name, 1)
+        for expression in expressions:
+            value, gradient = np.zeros(len(X)), np.zeros_like(X)
+            for term in expression.terms:  # term by term, so that a long sum costs one pass
+                own = {name: columns[name] for name in term.names}
+                value += (base := term(own))
+                for name in own.keys() & nudged.keys():
+                    at = self.blocks[name].start
+                    gradient[:, at] += (term(own | {name: nudged[name]}) - base) / step[:, at]
+            yield value, np.nan_to_num(gradient, posinf=0, neginf=0)
 
     def feasible(self, X: Array) -> Array:
         """Which rows meet the constraints, judged on the values that the user would see."""

@@ -20,23 +20,28 @@ class Box:
     upper: Array
 
     @classmethod
-    def whole(cls, width: int) -> "Box":
+    def whole(cls, width: int) -> Box:
         return cls(np.zeros(width), np.ones(width))
 
     @property
     def held(self) -> Array:
         return np.asarray(self.lower == self.upper)
 
-    def holding(self, columns: Array, values: Array) -> "Box":
+    @property
+    def key(self) -> bytes:
+        """The same for equal boxes."""
+        return self.lower.tobytes() + self.upper.tobytes()
+
+    def holding(self, columns: Array, values: Array) -> Box:
         return Box(np.where(columns, values, self.lower), np.where(columns, values, self.upper))
 
-    def freeing(self, columns: Array) -> "Box":
+    def freeing(self, columns: Array) -> Box:
         return Box(np.where(columns, 0.0, self.lower), np.where(columns, 1.0, self.upper))
 
     def contains(self, X: Array) -> Array:
         return np.asarray(((self.lower - 1e-9 <= X) & (self.upper + 1e-9 >= X)).all(axis=-1))
 
-    def __getitem__(self, rows: Array | int) -> "Box":
+    def __getitem__(self, rows: Array | int) -> Box:
         """Chosen boxes of a stack. A single box stands for any number."""
         return self if self.lower.ndim == 1 else Box(self.lower[rows], self.upper[rows])
 
@@ -45,10 +50,8 @@ class Domain:
     def __init__(self, space: Space, rng: np.random.Generator, enumerate_up_to: int) -> None:
         self.space, self.rng, self.enumerate_up_to = space, rng, enumerate_up_to
         self._owner = np.zeros(space.width, dtype=int)
-        self.spacing = np.zeros(space.width)
-        for position, (name, parameter) in enumerate(space.free.items()):
+        for position, name in enumerate(space.free):
             self._owner[space.blocks[name]] = position
-            self.spacing[space.blocks[name]] = 1 / (parameter.size - 1) if parameter.size else 0
         self._categorical = space.mask(space.free) & ~space.ordered
 
     @cached_property
@@ -132,7 +135,7 @@ class Domain:
         chosen = self.choose_columns(moved / dimensions, among)
         scale = np.exp(self.rng.uniform(math.log(0.003), math.log(0.3), (count, 1)))
         step = self.rng.standard_normal(centres.shape) * scale * (box.upper - box.lower)
-        step += np.sign(step) * self.spacing * 0.6  # far enough to reach the next level
+        step += np.sign(step) * self.space.spacing * 0.6  # far enough to reach the next level
         target = (
             np.where(self._categorical, self.draw(count, box), centres + step)
             if self._categorical.any()

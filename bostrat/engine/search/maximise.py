@@ -58,12 +58,12 @@ class Pool:
     values: Array
     boxes: Array
 
-    def __add__(self, other: "Pool") -> "Pool":
+    def __add__(self, other: Pool) -> Pool:
         return Pool(
             *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
         )
 
-    def best(self, count: int) -> "Pool":
+    def best(self, count: int) -> Pool:
         """The `count` best of each box, best first."""
         order = np.lexsort((-self.values, self.boxes))
         rank = np.arange(len(order)) - np.searchsorted(self.boxes[order], self.boxes[order])

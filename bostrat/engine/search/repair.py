@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from bostrat.engine.search.conflicts import min_conflicts
 from bostrat.problem import Space
 from bostrat.problem.constraints import Constraint
 from bostrat.problem.expression import Array
@@ -19,24 +20,33 @@ _BRANCH_DRAWS = 6
 """The rows are split into this many groups, each of which aims at its own branch of every `or`."""
 
 
-def smooth(constraints: Iterable[Constraint]) -> list[Constraint]:
-    return [each for each in constraints if each.residual is not None and not each.sparsity]
+def smooth(constraints: Iterable[Constraint], *, periodic: bool = False) -> list[Constraint]:
+    """Those with a gradient to follow; only with `periodic`, also those that take a remainder."""
+    return [
+        each
+        for each in constraints
+        if each.residual is not None and not each.sparsity and (periodic or not each.is_periodic)
+    ]
 
 
 def linearise(space: Space, constraints: list[Constraint], X: Array) -> tuple[Array, Array]:
     """The `n × c` residuals of smooth constraints, with the margin, and their `n × c × d` gradients."""
-    residuals, gradients = [], []
-    for constraint in constraints:
-        assert constraint.residual is not None
-        value, gradient = space.linearise(constraint.residual, X)
+    names = dict.fromkeys(name for constraint in constraints for name in constraint.names)
+    columns, off = space.columns(X, names, relaxed=True), space.off(X)
+    linear = space.linearise_each(filter(None, (each.residual for each in constraints)), X, columns)
+    residuals, gradients = (np.stack(each, axis=1) for each in zip(*linear, strict=True))
+    weights = np.linalg.norm(gradients, axis=2)  # in units of distance, which makes the user's irrelevant
+    weights = 1 / np.where(weights > 0, weights, 1.0)
+    for at, constraint in enumerate(constraints):
         if not constraint.is_equality:
-            value += MARGIN * constraint.magnitude(space.columns(X, constraint.names, relaxed=True))
-        # In units of distance, which makes the user's units irrelevant.
-        norm = np.linalg.norm(gradient, axis=1)
-        weight = space.applies(constraint, X) / np.where(norm > 0, norm, 1.0)
-        residuals.append(np.nan_to_num(value * weight, posinf=0, neginf=0))
-        gradients.append(gradient * weight[:, None])
-    return np.stack(residuals, axis=1), np.stack(gradients, axis=1)
+            residuals[:, at] += MARGIN * constraint.magnitude(columns)
+        if constraint.is_strict:  # on levels, the nearest point that meets it is about a step inside
+            steps = np.abs(gradients[:, at]) * space.spacing
+            finest = steps.min(axis=1, where=gradients[:, at] != 0, initial=np.inf)
+            residuals[:, at] += np.where(np.isfinite(finest), 0.999 * finest, 0)
+        if off:
+            weights[:, at] *= np.logical_not(constraint.lapses(off))
+    return np.nan_to_num(residuals * weights, posinf=0, neginf=0), gradients * weights[:, :, None]
 
 
 def sparsify(space: Space, X: Array, movable: Array) -> tuple[Array, Array]:
@@ -59,19 +69,30 @@ def sparsify(space: Space, X: Array, movable: Array) -> tuple[Array, Array]:
 
 def repair(space: Space, X: Array, lower: Array, upper: Array, rng: np.random.Generator) -> Array:
     """Rows near `X` that are likely to be feasible; the caller checks."""
-    X, movable = sparsify(space, X.clip(0, 1), space.ordered & (lower < upper))
     lower, upper = (np.broadcast_to(bound, X.shape) for bound in (lower, upper))
+    repaired = _repair(space, X, lower, upper, rng, periodic=False)
+    # Newton's method seldom settles on a remainder, so it gets only the rows that no nearby level mends.
+    if any(each.is_periodic for each in space.constraints) and (rows := ~space.feasible(repaired)).any():
+        repaired[rows] = _repair(space, X[rows], lower[rows], upper[rows], rng, periodic=True)
+    return repaired
+
+
+def _repair(
+    space: Space, X: Array, lower: Array, upper: Array, rng: np.random.Generator, *, periodic: bool
+) -> Array:
+    X, movable = sparsify(space, X.clip(0, 1), space.ordered & (lower < upper))
     groups = _BRANCH_DRAWS if any(constraint.alternatives for constraint in space.constraints) else 1
     for rows in np.array_split(rng.permutation(len(X)), groups):
-        if len(rows) and (constraints := smooth(_one_branch_each(space.constraints, rng))):
+        if len(rows) and (constraints := smooth(one_branch_each(space.constraints, rng), periodic=periodic)):
             X[rows] = _round_onto(space, constraints, X[rows], movable[rows], lower[rows], upper[rows], rng)
-    return space.snap(X)
+    return min_conflicts(space, space.snap(X), lower, upper, rng)
 
 
-def _one_branch_each(constraints: Iterable[Constraint], rng: np.random.Generator) -> Iterator[Constraint]:
+def one_branch_each(constraints: Iterable[Constraint], rng: np.random.Generator) -> Iterator[Constraint]:
+    """The constraints, with each `or` replaced by a random branch."""
     for constraint in constraints:
         if branches := constraint.alternatives:
-            yield from _one_branch_each(branches[rng.integers(len(branches))], rng)
+            yield from one_branch_each(branches[rng.integers(len(branches))], rng)
         else:
             yield constraint
 

@@ -98,8 +98,12 @@ class BaseParameter(Spec):
         """The block of the values at these quantiles of a uniform draw."""
 
     @abstractmethod
-    def levels(self) -> Array:
-        """The block of all values."""
+    def levels(self, positions: Array | None = None) -> Array:
+        """The block of all values, or of those at `positions`."""
+
+    @abstractmethod
+    def position(self, block: Array) -> Array:
+        """For each row, the position of the closest level."""
 
     def column(self, block: Array) -> Array:
         """The decoded values as an array for expressions."""

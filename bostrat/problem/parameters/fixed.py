@@ -63,5 +63,8 @@ class Fixed(BaseParameter):
     def at(self, quantiles: Array) -> Array:
         return self.levels().repeat(len(quantiles), axis=0)
 
-    def levels(self) -> Array:
-        return self.encode([self.value])
+    def position(self, block: Array) -> Array:
+        return np.zeros(len(block), dtype=int)
+
+    def levels(self, positions: Array | None = None) -> Array:
+        return self.encode([self.value] * (1 if positions is None else len(positions)))

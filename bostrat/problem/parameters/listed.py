@@ -71,23 +71,29 @@ class _Listed(BaseParameter):
         return self._features[[self._positions[value] for value in values]]
 
     def decode(self, block: Array) -> list[Any]:
-        return [self.offered[position] for position in self._nearest(block)]
+        return [self.offered[position] for position in self.position(block)]
 
-    def levels(self) -> Array:
-        return self._levels
+    def column(self, block: Array) -> Array:
+        return np.asarray(self._column[self.position(block)])
+
+    @cached_property
+    def _column(self) -> Array:
+        return np.array(self.offered, dtype=object if self.text_levels else float)
+
+    def levels(self, positions: Array | None = None) -> Array:
+        return self._levels if positions is None else self._levels[positions]
 
     @cached_property
     def _levels(self) -> Array:
         return self.encode(self.offered) if self.retired else self._features
 
     def snap(self, block: Array) -> Array:
-        return np.asarray(self.levels()[self._nearest(block)])
+        return self.levels(self.position(block))
 
     def at(self, quantiles: Array) -> Array:
-        return np.asarray(self.levels()[(quantiles * self.size).astype(int).clip(0, self.size - 1)])
+        return self.levels((quantiles * self.size).astype(int).clip(0, self.size - 1))
 
-    def _nearest(self, block: Array) -> Array:
-        """For each row, the position of the closest level."""
+    def position(self, block: Array) -> Array:
         levels = self.levels()
         return np.asarray((2 * block @ levels.T - (levels**2).sum(axis=1)).argmax(axis=1))
 
@@ -136,9 +142,9 @@ class Ordinal(_Listed):
     def _features(self) -> Array:
         return np.arange(len(self.values))[:, None] / max(len(self.values) - 1, 1)
 
-    def _nearest(self, block: Array) -> Array:
+    def position(self, block: Array) -> Array:
         if self.retired:
-            return super()._nearest(block)
+            return super().position(block)
         return np.asarray(np.rint(block[:, 0].clip(0, 1) * (self.size - 1)).astype(int))
 
 
@@ -198,7 +204,7 @@ class Categorical(_Listed):
         spread = np.ptp(table, axis=0)
         return np.asarray((table - table.min(axis=0)) / np.where(spread > 0, spread, 1))
 
-    def _nearest(self, block: Array) -> Array:
+    def position(self, block: Array) -> Array:
         if self.descriptors or self.retired:
-            return super()._nearest(block)
+            return super().position(block)
         return np.asarray(block.argmax(axis=1))

@@ -98,8 +98,12 @@ class _Range(BaseParameter):
         values = self._unstretch(start + quantiles * (end - start))
         return self.encode(self._on_grid(np.rint((values - low) / self.step)))
 
-    def levels(self) -> Array:
-        return self.encode(self._on_grid(np.arange(self.size or 0)))
+    def levels(self, positions: Array | None = None) -> Array:
+        return self.encode(self._on_grid(np.arange(self.size or 0) if positions is None else positions))
+
+    def position(self, block: Array) -> Array:
+        assert self.step is not None
+        return np.asarray(np.rint((self.column(block) - self.bounds[0]) / self.step).astype(int))
 
     def _on_grid(self, indices: Array) -> Array:
         assert self.step is not None and self.size is not None
