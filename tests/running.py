@@ -10,6 +10,7 @@ import psutil
 
 from bostrat import Study
 from bostrat.run.config import Config
+from bostrat.run.loop import run
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 LINE = {"parameters": {"x": UNIT}, "objectives": {"y": "minimize"}}
@@ -65,6 +66,10 @@ class GatedRun:
     def ask_ahead(self, count):
         """A coordinator that finds enough pending trials starts seconds sooner, as it loads no torch."""
         Config(self.config).open().ask(count)
+
+    def resume(self):
+        with Config(self.config).start() as started:
+            return run(*started)
 
     def attempts(self, trial_id):
         """The process of each attempt."""

@@ -124,6 +124,64 @@ def test_a_run_in_which_every_trial_fails_is_a_failure():
     assert "\x1b" not in result.output
 
 
+def test_an_outage_ends_the_run_with_an_error_and_costs_nothing():
+    write(CONFIG.replace("budget: 6", "budget: 12"), "assert len(calls) < 4, 'no disk'", QUADRATIC)
+    assert "has stopped working" in invoke("run", "tune.yaml", code=1).stderr
+    assert as_json("status", RECORD)["ended"] == "outage"
+    write(CONFIG.replace("budget: 6", "budget: 12"))
+    result = invoke("run", "tune.yaml", "--json")
+    assert json.loads(result.stdout)["counts"].items() >= {"completed": 12, "failed": 0}.items()
+    assert "trial 12/12" in result.stderr
+
+
+def test_the_progress_says_why_a_repeat_is_there():
+    write()
+    invoke("run", "tune.yaml")
+    bostrat.Study.load(RECORD).repeat(2, "to see whether it was luck")
+    write(CONFIG.replace("budget: 6", "budget: 7"))
+    assert "trial 6 repeated trial 2: to see whether it was luck\n" in invoke("run", "tune.yaml").stderr
+
+
+def test_failed_trials_are_retried_on_request():
+    write(CONFIG, "assert len(calls) != 3", QUADRATIC)
+    invoke("run", "tune.yaml")
+    write()
+    assert as_json("run", "tune.yaml")["counts"]["failed"] == 1
+    summary = as_json("run", "tune.yaml", "--retry-failed")
+    assert (summary["counts"]["completed"], summary["budget_used"]) == (6, 6)
+
+
+def test_a_changed_command_waits_for_the_users_word():
+    config = CONFIG.replace("function: train.py:objective", "command: 'echo {x}'")
+    write(config)
+    first = as_json("check", "tune.yaml")["first_command"]
+    invoke("run", "tune.yaml")
+    assert first == ["echo", repr(settings()[0]["x"])]
+    write(config.replace("{x}", "1{x}").replace("budget: 6", "budget: 7"))
+    before, change = Path(RECORD).read_bytes(), "evaluate: from `echo {x}` to `echo 1{x}`"
+    assert f"Needs --keep-results or another record: {change}" in invoke("check", "tune.yaml").stdout
+    assert change in invoke("run", "tune.yaml", code=1).stderr
+    assert Path(RECORD).read_bytes() == before
+    assert f"Amended before trial 6: {change}" in invoke("run", "tune.yaml", "--keep-results").stdout
+    assert as_json("run", "tune.yaml")["budget_used"] == 7
+
+
+@pytest.mark.parametrize(
+    "evaluate",
+    [
+        "{command: 'echo {X}', env: {A: hunter2}}",
+        "\n  command: echo {x}\n  env:\n    A: hunter2: oops",
+        "\n  command: echo {x}\n  env:\n  - A=hunter2",
+        '\n  command: echo {x}\n  env:\n    A: \'{"key": "hunter2"}\'',
+    ],
+)
+def test_a_mistake_in_a_config_shows_no_env_value(evaluate):
+    write(CONFIG.replace("{function: train.py:objective}", evaluate))
+    shown = invoke("check", "tune.yaml", code=1).stderr
+    assert shown.startswith("error: tune.yaml, line ")
+    assert "hunter2" not in shown
+
+
 def test_an_infeasible_point_is_not_recommended():
     write(CONFIG.replace("  noise", "  outcome_constraints: [loss <= -1]\n  noise"))
     summary = as_json("run", "tune.yaml")

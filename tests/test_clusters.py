@@ -16,8 +16,6 @@ import pytest
 from running import LINE, GatedRun, alive, until
 
 from bostrat import BostratError, Study, optimize, replay
-from bostrat.run.config import Config
-from bostrat.run.loop import run
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 SLURM = {
@@ -79,7 +77,7 @@ def test_a_killed_worker_and_then_a_killed_coordinator_lose_nothing(tmp_path, st
     acknowledged = gated.completed()
     assert list(acknowledged) == [0, 1, 2, 3]
     gated.let_through(8)
-    assert run(*Config(gated.config).start()).rule == "budget"
+    assert gated.resume().rule == "budget"
 
     trials = Study.load(gated.record).trials
     assert [trial.values for trial in trials] == [{"y": trial.params["x"]} for trial in trials]

@@ -195,6 +195,41 @@ def test_a_child_that_left_the_group_ends_with_its_trial():
     assert not alive(int(one_trial(python(source, "{x}"), executor=ThreadPoolExecutor(1)).values["y"]))
 
 
+@pytest.mark.parametrize("code", [129, 130, 137, 143])
+def test_a_shells_code_for_a_kill_counts_as_the_signal(code):
+    source = (
+        "import pathlib, sys; marks = pathlib.Path('marks' + sys.argv[1]); marks.open('a').write('.')\n"
+        f"sys.exit({code}) if sys.argv[1] == '1' or marks.read_text() == '.' else print(1)"
+    )
+    once, always = optimize(python(source, "{id}", "{x}"), LINE, "sobol", budget=2).trials
+    assert (once.label, always.label, Path("marks1").read_text()) == ("completed", "failed", "...")
+    assert one_trial(python(f"raise SystemExit({code})", "{x}"), retries=0).label == "mishap"
+
+
+SECRET = "k3y/with spaces+and\nanother-line-0123456789"
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        "sys.exit('401 for ' + secret)",
+        "sys.exit('.' * 480 + secret.replace('\\n', ''))",
+        "sys.exit(urllib.parse.quote(secret, ''))",
+        "print(repr(secret))",
+        "print(json.dumps(dict(y=secret)))",
+    ],
+)
+def test_an_env_value_reaches_neither_the_record_nor_a_message(leak, caplog):
+    source = f"import json, os, sys, urllib.parse; secret = os.environ['LOGIN']; {leak}"
+    with pytest.raises(BostratError, match="failed in the same way") as caught:
+        optimize(
+            python(source, "{x}"), LINE, "sobol", 0, "r.jsonl", budget=2, patience=2, env={"LOGIN": SECRET}
+        )
+    shown = Path("r.jsonl").read_text() + str(caught.value) + caplog.text
+    assert "***" in str(caught.value)
+    assert [part for part in ("k3y", "spaces", "another", "01234") if part in shown] == []
+
+
 def test_huge_output_is_capped_and_its_result_still_read():
     source = f"""print('x' * {3 * limits.MAX_LOG_BYTES}); print('{{"y": 2}}')"""
     assert one_trial(python(source)).values == {"y": 2}
@@ -249,6 +284,9 @@ def test_a_higher_fidelity_continues_from_a_copy_of_the_nearest_lower_one():
     ).trials
     saved = [(folder(trial.id) / "checkpoint/epochs").read_text().strip() for trial in trials]
     assert saved == ["1"] * 9 + ["1 3"] * 3 + ["1 3 9", "3"]
+    Study.load("r.jsonl").repeat(12)
+    optimize(python(source, "{checkpoint}", "{epochs}", "{x}"), problem, "hyperband", 0, "r.jsonl", budget=15)
+    assert (folder(14) / "checkpoint/epochs").read_text() == "9 "  # a repeat starts afresh
 
 
 def test_a_hopeless_program_is_ended():

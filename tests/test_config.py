@@ -57,6 +57,11 @@ def load(tmp_path):
     return load
 
 
+def start(config):
+    with config.start() as started:
+        return started
+
+
 def refusal(action):
     with pytest.raises(BostratError) as caught:
         action()
@@ -64,7 +69,7 @@ def refusal(action):
 
 
 def test_a_config_starts_the_study_that_it_describes(load, tmp_path):
-    study, evaluator = load(CONFIG + "threads: 2\n").start()
+    study, evaluator = start(load(CONFIG + "threads: 2\n"))
     assert study.problem.parameters["lr"].bounds == (1e-5, 0.1)
     assert (study.seed, study.choice.strategy.name, study.environment.compute.threads) == (3, "sobol", 2)
     assert study.record == tmp_path / "runs" / "tune.jsonl"
@@ -136,7 +141,7 @@ def test_anchors_and_merges_are_written_out(load):
     ],
 )
 def test_a_mistake_is_placed_and_leaves_no_record(load, tmp_path, old, new, line, expected):
-    message = refusal(lambda: load(CONFIG.replace(old, new)).start())
+    message = refusal(lambda: start(load(CONFIG.replace(old, new))))
     assert message.startswith(f"{tmp_path / 'tune.yaml'}, line {line}: ")
     assert expected in message
     assert not (tmp_path / "runs").exists()
@@ -180,7 +185,7 @@ def test_limits_are_enforced(load, text, expected):
     ],
 )
 def test_a_broken_objective_file_is_explained(load, source, expected):
-    message = refusal(load(train_py=source).start)
+    message = refusal(lambda: start(load(train_py=source)))
     assert "line 16: evaluate.function: " in message
     assert expected in message
 

@@ -2,7 +2,6 @@
 
 import errno
 import json
-import math
 import multiprocessing
 import os
 import signal
@@ -11,6 +10,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -19,8 +19,6 @@ from running import LINE, UNIT, GatedRun, alive, until
 
 from bostrat import BostratError, RecordError, Study, optimize, replay
 from bostrat.record.journal import Journal
-from bostrat.run.config import Config
-from bostrat.run.loop import run
 
 
 @pytest.fixture
@@ -197,56 +195,6 @@ def test_a_function_that_cannot_travel_is_refused(record):
     assert not record.exists()
 
 
-@pytest.mark.parametrize(("goal", "sign"), [("minimize", 1), ("maximize", -1), ({"target": 0}, -1)])
-@pytest.mark.parametrize(
-    ("stop", "levels", "last_steps"),
-    [
-        ("median", [5, 60, 24], [9, 1, 9]),
-        ({"rule": "median", "grace": 6}, [60], [6]),
-        ("median", [None], [7]),
-        ("halving", [28], [1]),  # better than the median, but not in the best third
-        ({"rule": "halving", "eta": 2}, [None], [8]),
-    ],
-)
-def test_hopeless_trials_are_stopped(goal, sign, stop, levels, last_steps):
-    def objective(params, trial):
-        level = [10, 20, 30, 40, 50, *levels][trial.id]
-        for step in range(1, 10):
-            value = 23.5 if level is None else level - step  # stalls, and the median passes it at step 7
-            trial.report(step, sign * (100 + value))
-        return sign * (100 + value)
-
-    problem = LINE | {"objectives": {"y": goal}, "budget": 5 + len(levels)}
-    trials = optimize(objective, problem, "sobol", stop=stop).trials
-    ends = [(trial.execution.curve[-1][0], trial.status) for trial in trials]
-    assert ends == [(step, "completed" if step == 9 else "stopped") for step in [9] * 5 + last_steps]
-
-
-def test_a_region_that_really_crashes_is_left_behind(record):
-    def attempt():
-        return optimize(lambda _, trial: math.nan if trial.id < 7 else 1, LINE, "sobol", 0, record, budget=12)
-
-    with pytest.raises(BostratError, match="y was nan"):
-        attempt()
-    assert [trial.label for trial in attempt().trials] == ["failed"] * 7 + ["completed"] * 5
-
-
-def test_a_resumed_run_spends_no_budget_on_a_new_error_but_learns_from_a_familiar_one(record):
-    def attempt(error, budget):
-        def objective(params, trial):
-            if trial.id:
-                raise error(params["x"])
-            return 1
-
-        return optimize(objective, LINE, "sobol", 0, record, budget=budget)
-
-    attempt(MemoryError, 2)
-    with pytest.raises(BostratError, match=r"5 failed in the same way\.\nTrial 2: ImportError"):
-        attempt(ImportError, 20)
-    assert Study.load(record).pending == Study.load(record).trials[2:]
-    assert [trial.reason[:6] for trial in attempt(MemoryError, 20).trials[1:]] == ["Memory"] * 19
-
-
 @pytest.mark.parametrize("reaction", [lambda: 99, lambda: sys.exit(1)])
 def test_ctrl_c_ends_the_run_even_if_the_function_catches_it(record, reaction):
     def objective(params):
@@ -278,6 +226,78 @@ def test_what_a_worker_returns_on_being_ended_is_no_result(record):
     assert optimize(lambda _: 1, LINE, "sobol", 0, record, budget=1).trials[0].values == {"y": 1}
 
 
+def test_a_sigterm_that_the_function_keeps_to_itself_still_ends_the_run(record):
+    def objective(params):
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        signal.raise_signal(signal.SIGTERM)
+        return 99
+
+    with pytest.raises(SystemExit) as caught:
+        optimize(objective, LINE, "sobol", 0, record, budget=1)
+    assert (caught.value.code, Study.load(record).trial(0).status) == (143, "pending")
+
+
+@pytest.mark.parametrize("options", [{"workers": 2}, {"timeout": 100}])
+def test_what_a_function_returns_after_its_own_sigterm_is_lost_and_rerun(tmp_path, options):
+    def objective(params):
+        if (mark := tmp_path / "ended").exists():
+            return 1
+        mark.touch()
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        signal.raise_signal(signal.SIGTERM)
+        return 99
+
+    assert optimize(objective, LINE, "sobol", budget=1, **options).trials[0].values == {"y": 1}
+
+
+def test_a_sigterm_to_a_functions_forked_child_is_not_the_workers():
+    def objective(params):
+        calls.append(params)
+        if not (child := os.fork()):
+            try:
+                time.sleep(100)
+            finally:
+                os._exit(0)
+        os.kill(child, signal.SIGTERM)
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    calls = []
+    trials = optimize(objective, LINE, "sobol", budget=3).trials
+    assert ([trial.values for trial in trials], len(calls)) == ([{"y": -signal.SIGTERM}] * 3, 3)
+
+
+@pytest.mark.parametrize(("retries", "attempts"), [(0, 1), (1, 2)])
+def test_an_executors_own_reruns_do_not_add_to_the_attempts(retries, attempts):
+    class Rerunning(ThreadPoolExecutor):
+        def submit(self, function, task):
+            def until_it_ends():
+                for _ in range(4):
+                    with suppress(WorkerDied):
+                        return function(task)
+                raise RuntimeError
+
+            return super().submit(until_it_ends)
+
+    class WorkerDied(BaseException):
+        pass
+
+    def objective(params):
+        calls.append(params)
+        raise WorkerDied
+
+    calls = []
+    (trial,) = optimize(objective, LINE, "sobol", budget=1, executor=Rerunning(1), retries=retries).trials
+    assert (len(calls), trial.label) == (attempts, "mishap")
+
+
+def test_a_refused_run_changes_nothing(record):
+    live = Study(LINE | {"budget": 5}, "sobol", 0, record)
+    before, moved = record.read_bytes(), LINE | {"parameters": {"x": UNIT | {"bounds": [5, 9]}}}
+    with live.running(), pytest.raises(RecordError, match="another run"):
+        optimize(lambda _: 0, moved, "sobol", 0, record, budget=9, retry_failed=True)
+    assert record.read_bytes() == before
+
+
 def test_pending_trials_obey_narrowed_bounds_and_a_lowered_budget(record):
     asked = Study(LINE, "sobol", 0, record).ask(9)
     narrowed = LINE | {"parameters": {"x": UNIT | {"bounds": [0, 0.6]}}}
@@ -286,21 +306,6 @@ def test_pending_trials_obey_narrowed_bounds_and_a_lowered_budget(record):
     assert [trial.id for trial in trials if trial.status == "completed"] == inside[:2]
     assert [trial.id for trial in trials if trial.status == "pending"] == inside[2:] != []
     assert len(trials) == 9
-
-
-def test_quick_failures_wait_for_a_slow_success(threads):
-    def objective(params, trial):
-        if trial.id == 0:
-            until(lambda: len(failed) >= 5)
-            time.sleep(0.1)
-        elif trial.id < 6:
-            failed.append(trial.id)
-            raise ValueError
-        return 1
-
-    failed = []
-    study = optimize(objective, LINE, "sobol", budget=8, workers=2, executor=threads)
-    assert [trial.label for trial in study.trials] == ["completed", *["failed"] * 5, "completed", "completed"]
 
 
 def test_a_result_that_meets_a_full_disk_is_collected_but_never_by_another_study(record, monkeypatch):
@@ -330,7 +335,7 @@ def test_workers_finish_after_the_coordinator_is_killed_and_nothing_runs_twice(t
     with gated.coordinator() as coordinator:
         first, second = until(lambda: len(pids := gated.attempts(0) + gated.attempts(1)) == 2 and pids)
         with pytest.raises(RecordError, match="another run"):
-            run(*Config(gated.config).start())
+            gated.resume()
         status = subprocess.check_output([sys.executable, "-m", "bostrat", "status", gated.record], text=True)
         assert "2 pending" in status
         coordinator.kill()
@@ -338,7 +343,7 @@ def test_workers_finish_after_the_coordinator_is_killed_and_nothing_runs_twice(t
     until(lambda: not alive(first))
     assert alive(second)
     with ThreadPoolExecutor(1) as background:
-        resumed = background.submit(run, *Config(gated.config).start())
+        resumed = background.submit(gated.resume)
         try:
             until(lambda: gated.attempts(2))
         finally:
@@ -363,5 +368,5 @@ def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(tmp_path, nu
     assert Path(tmp_path, "log").read_text().splitlines()[-1].startswith("Interrupted.")
     assert [trial.status for trial in Study.load(gated.record).trials] == ["completed", "pending", "pending"]
     gated.let_through(3)
-    run(*Config(gated.config).start())
+    gated.resume()
     assert [len(gated.attempts(trial_id)) for trial_id in gated.completed()] == [1, 2, 2]

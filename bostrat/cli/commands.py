@@ -63,14 +63,23 @@ def _options(
 
 @app.command()
 @reported
-def run(config: ConfigPath, as_json: AsJson = False) -> Report:
+def run(
+    config: ConfigPath,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Evaluate the failed trials again, at no cost in budget.")
+    ] = False,
+    keep_results: Annotated[
+        bool, typer.Option("--keep-results", help="Let earlier results count, though `evaluate` has changed.")
+    ] = False,
+    as_json: AsJson = False,
+) -> Report:
     """Run a config to its end. Run it again to resume."""
     try:
-        study, evaluator = Config(config).start()
-        if evaluator.in_process:  # only the last collection flushes a file that the function keeps open
-            atexit.unregister(gc.freeze)
-        with showing_progress(study) as on_result:
-            ending = loop.run(study, evaluator, on_result)
+        with Config(config).start(keep_results=keep_results, retry_failed=retry_failed) as (study, evaluator):
+            if evaluator.in_process:  # only the last collection flushes a file that the function keeps open
+                atexit.unregister(gc.freeze)
+            with showing_progress(study) as on_change:
+                ending = loop.run(study, evaluator, on_change)
         return reports.summary(study, ending)
     except (KeyboardInterrupt, Terminated) as interruption:
         again = shlex.join(["bostrat", "run", str(config)])
@@ -84,9 +93,9 @@ def check(config: ConfigPath, as_json: AsJson = False) -> Report:
     """Validate a config, and explain its recipe."""
     checked = Config(config)
     trials, changes = checked.compare_with_record()
-    checked.import_code()
+    evaluator = checked.import_code()
     checked.read_lenders()
-    return reports.verdict(checked, trials, changes)
+    return reports.verdict(checked, trials, changes, evaluator)
 
 
 @app.command()

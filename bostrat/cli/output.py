@@ -9,14 +9,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from typing import Any, NoReturn, ParamSpec
+from typing import Any, NoReturn
 
 import typer
 from rich.cells import cell_len
 
 from bostrat.errors import BostratError
-
-Arguments = ParamSpec("Arguments")
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -30,7 +28,7 @@ class Report:
     ok: bool = True
 
 
-def reported(command: Callable[Arguments, Report]) -> Callable[Arguments, None]:
+def reported[**Arguments](command: Callable[Arguments, Report]) -> Callable[Arguments, None]:
     """Print the command's report, as JSON if its `as_json` option is set, or else the user's mistake."""
 
     @functools.wraps(command)

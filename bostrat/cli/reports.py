@@ -1,5 +1,6 @@
 """What each command has to say, as text and as JSON."""
 
+import shlex
 from collections import Counter
 from typing import get_args
 
@@ -12,6 +13,7 @@ from bostrat.recipes import Choice, get_recipe, list_recipes
 from bostrat.recipes.selection import RULES
 from bostrat.recommend import best_observed
 from bostrat.run.config import Config
+from bostrat.run.evaluator import Evaluator
 from bostrat.study import Study
 
 _AUTO = "Chooses a recipe from the problem, and says why"
@@ -28,21 +30,24 @@ def summary(study: Study, ending: Ending) -> Report:
     except BostratError as error:
         found = Report(f"No recommendation: {error}", {key: None, "no_recommendation": str(error)})
     in_vain = not ok and ending.rule in ("budget", "cost_budget")
-    ended = "every trial failed; fix the objective, raise the budget and run again" if in_vain else ending
+    ended = "every trial failed; fix the objective and run again with --retry-failed" if in_vain else ending
     state, checks = facts.text.removesuffix(f"\nEnded: {ending}"), model_checks(study)
     text = f"Finished: {ended}\n{state}\n\n{found.text}\n\n{checks.text}"
     return Report(text, {**facts.data, **found.data, "diagnosis": checks.data}, ok)
 
 
-def verdict(config: Config, trials: int, changes: list[str]) -> Report:
+def verdict(config: Config, trials: int, changes: list[str], evaluator: Evaluator | None) -> Report:
     """That a config is valid, what it lacks for a run, and what it would do."""
     problem = config.problem
     needs = {"problem.budget": problem.is_limited, "evaluate": config.settings.evaluate}
     missing = [field for field, given in needs.items() if not (given or problem.compared)]
+    evaluator_changes, command = config.compare_evaluator(evaluator), config.first_command(evaluator)
     lines = [
         f"{config.path} is valid" + (f", but `run` needs {' and '.join(missing)}." if missing else "."),
         f"Record: {config.record} ({f'{trials} trials so far' if trials else 'no trials yet'})",
         *(f"Would amend: {change}" for change in changes),
+        *(f"Needs --keep-results or another record: {change}" for change in evaluator_changes),
+        *([f"First command: {shlex.join(command)}"] if command else []),
         str(config.choice),
     ]
     data = {
@@ -51,6 +56,8 @@ def verdict(config: Config, trials: int, changes: list[str]) -> Report:
         "record": str(config.record),
         "trials": trials,
         "amendments": changes,
+        "evaluate_changes": evaluator_changes,
+        "first_command": command,
     }
     return Report("\n".join(lines), data | {"recipe": config.choice.strategy.name} | config.choice.to_dict())
 

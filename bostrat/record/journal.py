@@ -98,7 +98,7 @@ class Journal:
         """`None` for a torn last line."""
         try:
             fields = json.loads(line.decode().removeprefix("\ufeff"))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             if not (self._started or _OPENING.startswith(line[: len(_OPENING)])):
                 raise self._refusal("not a bostrat record") from None
             if line.endswith(b"\n"):

@@ -18,14 +18,17 @@ class Lineage:
         if self._problem.fidelities and trial.status == "completed" and not trial.added:
             self._relatives[self._family(trial.params)].append(trial)
 
-    def ancestors(self, params: Params) -> list[int]:
-        """The completed trials that differ only by a lower fidelity, nearest first."""
-        if not (relatives := self._relatives.get(self._family(params))):
+    def ancestors(self, trial: Trial) -> list[int]:
+        """The completed trials that differ only by a lower fidelity, nearest first.
+
+        A repeat has none, as it would share their luck with the measurement that it is to check.
+        """
+        if trial.repeat_of is not None or not (relatives := self._relatives.get(self._family(trial.params))):
             return []
-        own, *others = self._shortfalls([params, *(trial.params for trial in relatives)])
+        own, *others = self._shortfalls([trial.params, *(each.params for each in relatives)])
         lower = [
-            (other.sum(), trial.id)
-            for trial, other in zip(relatives, others, strict=True)
+            (other.sum(), relative.id)
+            for relative, other in zip(relatives, others, strict=True)
             if (other >= own).all() and (other > own).any()
         ]
         return [trial_id for _, trial_id in sorted(lower)]

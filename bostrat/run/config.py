@@ -2,13 +2,14 @@
 
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from bostrat.errors import SpecError
+from bostrat.errors import SpaceExhausted, SpecError
 from bostrat.problem import Params, Problem
 from bostrat.problem.problem import Texts
 from bostrat.recipes import Compute, Situation, choose, normalise
@@ -18,9 +19,13 @@ from bostrat.record.resuming import amendments
 from bostrat.record.store import Store
 from bostrat.run.document import Document
 from bostrat.run.evaluator import Evaluator
+from bostrat.run.folders import default_folder
 from bostrat.run.importing import Named, allow_imports_from, import_plugin
 from bostrat.run.loop import require_budget
 from bostrat.run.options import Options
+from bostrat.run.provenance import changes
+from bostrat.run.start import claimed
+from bostrat.run.worker.folder import Folder
 from bostrat.sheets import read_candidates, read_results
 from bostrat.spec import Spec, located
 from bostrat.study import Study
@@ -123,14 +128,42 @@ class Config:
     def _has_record(self) -> bool:
         return self.record.exists() and next(Journal(self.record).read(), None) is not None
 
-    def start(self) -> tuple[Study, Evaluator]:
-        """Open the record, but only once nothing else stands in the way of a run."""
+    @contextmanager
+    def start(
+        self, *, keep_results: bool = False, retry_failed: bool = False
+    ) -> Iterator[tuple[Study, Evaluator]]:
+        """Claim and open the record, but only once nothing else stands in the way of a run.
+
+        Args:
+            keep_results: Let the record's results count, though `evaluate` has changed.
+            retry_failed: Make its failed trials pending again.
+        """
         with self._document.locating():
             with located("problem"):
                 require_budget(self.problem)
             if (evaluator := self.import_code()) is None:
                 raise SpecError(f"a run needs an objective; add {_EXAMPLES}", ("evaluate",))
-        return self.open(), evaluator
+        with claimed(
+            self.record, evaluator, self.open, keep_results=keep_results, retry_failed=retry_failed
+        ) as study:
+            yield study, evaluator
+
+    def compare_evaluator(self, evaluator: Evaluator | None) -> list[str]:
+        """How it differs from the one that gave the record's results."""
+        return changes(evaluator, Study.load(self.record)) if evaluator and self._has_record() else []
+
+    def first_command(self, evaluator: Evaluator | None) -> list[str] | None:
+        """The command line of the first suggestion: the record's, or else what a new record would get."""
+        if evaluator is None or evaluator.load:
+            return None
+        trials = Study.load(self.record).trials if self._has_record() else []
+        if not (suggested := [trial for trial in trials if not trial.added]):
+            try:
+                suggested = Study(self.problem, self.settings.recipe, self.settings.seed).ask()
+            except SpaceExhausted:  # under safety limits, with added results as the only start
+                return None
+        folder = (evaluator.folder or default_folder(self.record)) / "START" / str(suggested[0].id)
+        return evaluator.command_line(suggested[0], Folder(folder))
 
     def _import_plugins(self) -> None:
         allow_imports_from(self._folder)

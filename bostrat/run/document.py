@@ -22,6 +22,7 @@ _TEXT_TAGS = ("timestamp", "value")
 _PLAIN_TAGS = {
     _TAG + name for name in ("map", "seq", "merge", "str", "int", "float", "bool", "null", *_TEXT_TAGS)
 }
+_ENV = re.compile(r"""((?:^|[{,])\s*["']?env["']?\s*:).*""")
 _TOO_DEEP = f"this nests more than {MAX_CONFIG_DEPTH} deep, or an alias holds itself; flatten it"
 
 
@@ -124,9 +125,24 @@ class Document:
     def _mistake(self, line: int, message: object) -> BostratError:
         """`line` counts from 0. It is quoted, which shows the value as it was typed."""
         line = min(line, len(self._lines) - 1)
-        source = self._lines[line].strip()
+        source = self._shown(line)
         quoted = f"\n    {source:.200}{'…' if len(source) > 200 else ''}" if source else ""
         return BostratError(f"{self.path}, line {line + 1}: {message}{quoted}")
+
+    def _shown(self, line: int) -> str:
+        """A line without what it has of an `env` block, whose values may be secrets."""
+        depth = _indentation(self._lines[line])
+        for above in reversed(self._lines[:line]):
+            if above.strip() and _indentation(above) < depth:
+                if _ENV.search(above):
+                    return ""
+                depth = _indentation(above)
+        return _ENV.sub(r"\1 …", self._lines[line]).strip()
+
+
+def _indentation(line: str) -> int:
+    """An item of a list may stand directly under its key."""
+    return len(line) - len(line.lstrip(" \t-"))
 
 
 def _objection(node: Node, constructor: SafeConstructor) -> str | None:
@@ -135,6 +151,6 @@ def _objection(node: Node, constructor: SafeConstructor) -> str | None:
     if isinstance(node, ScalarNode) and node.tag != _TAG + "merge":
         try:
             constructor.construct_object(node)
-        except (ValueError, LookupError):
+        except ValueError, LookupError:
             return f"{node.value!r:.50} is not a valid {str(node.tag).removeprefix(_TAG)}; put text in quotes"
     return None

@@ -15,6 +15,7 @@ from bostrat.problem import Problem, Trial
 from bostrat.problem.trials import NOISE_SUFFIX, WALL_TIME
 from bostrat.run.clusters import check_installed
 from bostrat.run.options import Cluster, Options
+from bostrat.run.redaction import Redactor
 from bostrat.run.template import PROVIDED, Command, Text
 from bostrat.run.worker.folder import Folder
 from bostrat.run.worker.function import Call, IsolatedCall, ObjectiveFunction
@@ -33,6 +34,7 @@ class Evaluator:
         """`load` gives the function, unless there is a command. Paths are relative to `directory`."""
         self.options, self.directory, self.load = options, directory, load
         self.folder = directory / os.path.expanduser(options.folder) if options.folder else None  # noqa: PTH111
+        self.redact = Redactor(options.env.values())
         self._run_id = secrets.token_hex(8)
         self.in_process = bool(
             load and (options.workers or 1) == 1 and not (options.executor or options.timeout or options.env)
@@ -48,8 +50,10 @@ class Evaluator:
         allowed = dict.fromkeys(["worker"] if load else [*problem.parameters, *PROVIDED])
         self._env = {}
         for name, source in options.env.items():
-            with located("env", name):
+            try:
                 self._env[name] = Text(source, allowed)
+            except SpecError as error:
+                raise SpecError(self.redact(error.message), ("env", name)) from None
         if load is None:
             with located("command"):
                 self._command = Command(options.command, problem)
@@ -77,6 +81,15 @@ class Evaluator:
             if self.load and not self.options.timeout
             else os.getpid
         )
+
+    @property
+    def command_template(self) -> list[str]:
+        """The command's arguments, with the placeholders that they hold."""
+        return self._command.fill({name: f"{{{name}}}" for name in self._command.names})
+
+    def command_line(self, trial: Trial, folder: Folder) -> list[str]:
+        """The arguments of a trial's command on the first worker, fit to be shown."""
+        return [self.redact(word) for word in self._program(trial, 0, folder).arguments]
 
     def function_env(self, worker: int) -> dict[str, str]:
         return self._filled_env({"worker": worker}) if self.load else {}

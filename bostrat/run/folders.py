@@ -21,10 +21,15 @@ class Folders:
         return Folder(self.root / str(trial_id))
 
 
+def default_folder(record: Path) -> Path:
+    """Beside the record."""
+    return record.with_suffix(".trials")
+
+
 @contextmanager
 def folders_of(study: Study, chosen: Path | None) -> Iterator[Folders]:
     """Under the study's start time, so that a record begun again never meets the old one's results."""
-    if (parent := chosen or (study.record and study.record.with_suffix(".trials"))) is None:
+    if (parent := chosen or (study.record and default_folder(study.record))) is None:
         with tempfile.TemporaryDirectory(prefix="bostrat-", ignore_cleanup_errors=True) as temporary:
             yield Folders(Path(temporary), lasting=False)
         return

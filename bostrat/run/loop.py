@@ -1,12 +1,12 @@
 """Ask, evaluate and tell until the budget is spent: one trial at a time, in batches, or asynchronously."""
 
+import json
 import logging
 import math
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import replace
 
 from bostrat import stopping
 from bostrat.errors import BostratError, SpaceExhausted, SpecError
@@ -14,19 +14,22 @@ from bostrat.problem import Ending, Problem, Trial
 from bostrat.problem.stopping import Stopping
 from bostrat.problem.trials import CONFIRMING, budgeted, costs
 from bostrat.recipes.selection import LARGE_BATCH
+from bostrat.run.attempts import Attempts
 from bostrat.run.checkpoints import Lineage
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.folders import Folders, folders_of
-from bostrat.run.pruning import Referee
+from bostrat.run.outages import OutageMonitor, is_probe
+from bostrat.run.peers import Peers
 from bostrat.run.recorder import Recorder
-from bostrat.run.worker.signals import ending_on_signals
-from bostrat.run.worker.task import Task
+from bostrat.run.worker.signals import ending_on_signals, sigterms
+from bostrat.run.worker.task import Outcome, Task
 from bostrat.run.workers import Workers, hired
 from bostrat.study import Study
 
 logger = logging.getLogger("bostrat")
 
 _FREE_TRIALS = 100
+_SHOWN_LINES = 12
 _FEW, _QUICK_ASK_SECONDS = 4, 1.0
 """While asks are quick, free workers are served a few at a time. A slow fit is better shared by all."""
 
@@ -42,48 +45,66 @@ def require_budget(problem: Problem) -> None:
         )
 
 
-def run(study: Study, evaluator: Evaluator, on_result: Callable[[Trial], None] = lambda _: None) -> Ending:
-    """Finish the trials that an earlier run left pending, then new ones, and say why it ended."""
-    require_budget(study.problem)
-    with study.running(), ending_on_signals(), folders_of(study, evaluator.folder) as folders:
-        return _Run(study, evaluator, folders, on_result).to_end()
+def run(study: Study, evaluator: Evaluator, on_change: Callable[[Trial], None] = lambda _: None) -> Ending:
+    """Finish the trials that an earlier run left pending, then new ones, and say why it ended.
+
+    Args:
+        study: One whose record the caller has claimed.
+        evaluator: What evaluates the trials, and where.
+        on_change: Called with each trial that ends, or whose failure is taken back.
+    """
+    with ending_on_signals(), folders_of(study, evaluator.folder) as folders:
+        return _Run(study, evaluator, folders, on_change).to_end()
 
 
 class _Run:
     def __init__(
-        self, study: Study, evaluator: Evaluator, folders: Folders, on_result: Callable[[Trial], None]
+        self, study: Study, evaluator: Evaluator, folders: Folders, on_change: Callable[[Trial], None]
     ) -> None:
         self._study, self._evaluator, self._folders = study, evaluator, folders
         self._options, problem = evaluator.options, study.problem
-        self._recorder = Recorder(study, folders, self._options.patience, on_result)
-        self._recorder.collect()
+        self._attempts = Attempts(problem, self._options.retries, evaluator.redact)
+        self._recorder = Recorder(study, self._options, on_change)
         for trial in study.pending:
-            if not trial.admissible:
-                study.cancel(trial.id)
-                folders[trial.id].cancel()  # a killed run's worker may still be at it
-                logger.warning("trial %d is cancelled, as the problem no longer allows it", trial.id)
+            self._take_over(trial)
+        self._outages = OutageMonitor(study, self._options.patience, self._recorder.announce, self._evidence)
         self._lineage = Lineage(problem)
-        self._referee = self._options.stop and Referee(self._options.stop, problem)
+        self._peers = self._options.stop and Peers(self._options.stop, problem, folders.root / "curves")
         for trial in study.trials:
             self._observe(trial)
         self._queue: deque[Trial] = deque()
-        self._running: dict[Future[None], Task] = {}
+        self._running: dict[Future[Outcome | None], Task] = {}
+        self._probe: Trial | None = None
         self._ending = stopping.exhaustion(problem)
-        self._asking = True
+        self._asking, self._confirming = True, False
         self._deadline = time.monotonic() + (problem.stopping.seconds or math.inf)
         self._ask_seconds = math.inf
 
     def to_end(self) -> Ending:
         needed = len(self._study.pending) + self._allowance() + self._study.problem.stopping.reserved
-        with hired(self._evaluator, needed, self._folders) as workers:
+        with hired(self._evaluator, needed + self._outages.needs_last_check, self._folders) as workers:
             self._work(workers)
             if self._owes_confirmation():
-                self._asking = False
+                self._asking, self._confirming = False, True
                 self._study.confirm()
                 self._work(workers)
-        self._recorder.finish()
         self._study.end(self._ending)
         return self._ending
+
+    def _take_over(self, trial: Trial) -> None:
+        """Record what an earlier run's worker left, but for a failure, as the script may be fixed by now."""
+        folder = self._folders[trial.id]
+        if saved := folder.saved_outcome(self._key(trial)):
+            outcome = self._attempts.judged(Outcome(**saved))
+            if not outcome.failed or self._study.problem.safety:
+                self._recorder.record(trial, outcome)
+                return
+            folder.discard_outcome()
+        if is_probe(trial) or not trial.admissible:
+            self._study.cancel(trial.id)
+            folder.cancel()  # a killed run's worker may still be at it
+        if not trial.admissible:
+            logger.warning("trial %d is cancelled, as the problem no longer allows it", trial.id)
 
     def _work(self, workers: Workers) -> None:
         while True:
@@ -92,25 +113,34 @@ class _Run:
                 self._launch(workers)
             elif self._running:
                 wait(self._running, return_when=FIRST_COMPLETED)
-            else:
+            elif not (self._outages.needs_last_check and self._open_probe()):
+                self._outages.finish()
                 return
 
     def _owes_confirmation(self) -> bool:
         """Once only, however often a finished run is started again."""
         if not self._study.problem.stopping.confirm or self._ending == stopping.TIME:
             return False
-        asked = budgeted(self._study.trials)
-        return bool(asked) and asked[-1].why != CONFIRMING and not self._recorder.out_of_patience
+        asked = [trial for trial in budgeted(self._study.trials) if not is_probe(trial)]
+        return bool(asked) and asked[-1].why != CONFIRMING
 
     def _reap(self) -> None:
         for future in [future for future in self._running if future.done()]:
-            future.result()
-            self._observe(self._study.trial(self._running.pop(future).id))
+            outcome, trial = future.result(), self._study.trial(self._running.pop(future).id)
+            self._observe(trial)
+            if is_probe(trial):
+                self._probe = None
+            if outcome and outcome.failed:
+                self._outages.failed(trial, outcome.reason)
+            elif outcome and self._outages.worked(trial):
+                self._asking = not self._confirming  # those failures may have met a stopping rule
 
     def _replenish(self, workers: Workers) -> bool:
         """Whether there is a trial to launch. Pending ones come before new ones."""
-        if self._recorder.out_of_patience:
-            return False
+        if self._outages.suspects_outage and not self._probe:
+            return self._open_probe()
+        if self._probe:
+            return self._probe in self._queue
         if time.monotonic() > self._deadline and (self._queue or self._waiting() or self._may_ask()):
             self._ending = stopping.TIME
             return False
@@ -118,9 +148,15 @@ class _Run:
             self._queue.extend(self._waiting() or self._ask(workers))
         return bool(self._queue)
 
+    def _open_probe(self) -> bool:
+        """Whether there is one. Nothing else starts until it has ended."""
+        if probe := self._outages.probe():
+            self._probe, self._queue = probe, deque([probe])
+        return probe is not None
+
     def _waiting(self) -> list[Trial]:
         """The pending trials that nobody has taken, as far as the budget goes: it may have been lowered."""
-        taken = self._recorder.held | {task.id for task in self._running.values()}
+        taken = {task.id for task in self._running.values()}
         pending = [trial for trial in self._study.pending if trial.id not in taken]
         surplus = self._study.budget_used - (self._study.problem.budget or math.inf)
         return pending[: -int(surplus)] if surplus > 0 else pending
@@ -134,8 +170,11 @@ class _Run:
                 # Its old worker may still be at work, and hold the GPU that goes with its number.
                 earlier = self._folders[trial.id].worker
                 free.remove(worker := earlier if earlier is not None and earlier in free else min(free))
-                task = self._task(trial, worker)
+                task = self._task(trial, worker, workers)
+                self._outages.started(trial)
                 self._running[workers.attend(self._see_through, workers, trial, task)] = task
+            elif trial == self._probe:
+                self._probe = None
 
     def _ask(self, workers: Workers) -> list[Trial]:
         problem = self._study.problem
@@ -195,10 +234,11 @@ class _Run:
             return math.inf
         return max(0, math.ceil((problem.cost_budget - sum(charges)) / dearest))
 
-    def _task(self, trial: Trial, worker: int) -> Task:
+    def _task(self, trial: Trial, worker: int, workers: Workers) -> Task:
         folder = self._folders[trial.id]
         folder.uncancel()
-        checkpoints = (self._folders[each].checkpoint for each in self._lineage.ancestors(trial.params))
+        running = [task.id for task in self._running.values()] if workers.count > 1 else None
+        checkpoints = (self._folders[each].checkpoint for each in self._lineage.ancestors(trial))
         return Task(
             trial.id,
             trial.params,
@@ -206,29 +246,33 @@ class _Run:
             folder,
             self._evaluator.work(trial, worker, folder),
             self._options.timeout,
-            self._referee.bars(trial.params) if self._referee else [],
+            self._peers.pruning(trial, running) if self._peers else None,
             next((checkpoint for checkpoint in checkpoints if checkpoint.is_dir()), None),
+            self._key(trial),
         )
 
-    def _see_through(self, workers: Workers, trial: Trial, task: Task) -> None:
-        cautious = self._study.problem.safety is not None  # what killed its process is not run again
-        outcome, retries = workers.perform(task), 0 if cautious else self._options.retries
-        for _ in range(retries):
-            if outcome.status == "lost" and not task.folder.cancelled:
-                logger.warning("trial %d was cut off, and is tried again: %s", trial.id, outcome.reason)
-                outcome = workers.perform(task)
-        if outcome.status == "lost":
-            if task.folder.cancelled:
-                return
-            # A process that served this trial alone and died every time was killed by the trial.
-            alone = self._options.executor is None or outcome.started is not None
-            reason = f"{outcome.reason} ({retries + 1} attempts)" if retries else outcome.reason
-            outcome = replace(
-                outcome, status="failed" if alone and (retries or cautious) else "lost", reason=reason
-            )
-        self._recorder.settle(trial, outcome)
+    def _key(self, trial: Trial) -> str:
+        """A retry needs a new outcome, as does a new command. A record from a backup may reuse an id."""
+        evaluation = self._study.evaluation and self._study.evaluation.model_dump(exclude={"record"})
+        return json.dumps([trial.params, len(trial.former), evaluation], sort_keys=True)
+
+    def _see_through(self, workers: Workers, trial: Trial, task: Task) -> Outcome | None:
+        before = sigterms.count()
+        outcome = self._attempts.run(task, workers.perform)
+        # A scheduler ends the run together with its local workers, which may go first.
+        if outcome is None or (outcome.failed and sigterms.count() > before):
+            return None
+        self._recorder.record(trial, outcome)
+        return outcome
 
     def _observe(self, trial: Trial) -> None:
         self._lineage.observe(trial)
-        if self._referee:
-            self._referee.observe(trial)
+        if self._peers:
+            self._peers.observe(trial)
+
+    def _evidence(self, trial_id: int) -> list[str]:
+        """The end of a trial's log, and where the rest is."""
+        folder = self._folders[trial_id]
+        log = folder.log("stderr").tail(_SHOWN_LINES) or folder.log("stdout").tail(_SHOWN_LINES)
+        place = [f"Its settings and logs are in {folder.path}"] if self._folders.lasting else []
+        return [*(f"    {self._evaluator.redact(line)}" for line in log), *place]

@@ -1,5 +1,6 @@
 """A whole run from Python."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from bostrat.recipes import Request
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.loop import require_budget, run
 from bostrat.run.options import Options
+from bostrat.run.start import claimed
 from bostrat.run.worker.function import Given, ObjectiveFunction
 from bostrat.study import Study
 
@@ -25,12 +27,28 @@ def optimize(
     budget: int | None = None,
     threads: int | None = None,
     device: str | None = None,
+    retry_failed: bool = False,
+    keep_results: bool = False,
     **evaluate: Any,
 ) -> Study:
     """Run a study of a function or a command to its end, resuming `record` if it exists.
 
-    `budget` replaces the problem's. The other keywords are those of a config's `evaluate` block, such as
-    `workers`, `timeout` and `stop`; `executor` also takes any `concurrent.futures.Executor`.
+    Args:
+        objective: A function of the settings, or a command with `{name}` placeholders.
+        problem: What varies, what is measured and what is wanted.
+        recipe: A name, or a name with options.
+        seed: By default the record's, or else drawn.
+        record: The file that holds the run.
+        budget: Replaces the problem's.
+        threads: For the model.
+        device: `cpu`, `cuda` or `cuda:N`, for the model.
+        retry_failed: Evaluate the record's failed trials again, at no cost in budget.
+        keep_results: Let the record's results count, though the objective or `env` has changed.
+        **evaluate: The keys of a config's `evaluate` block, such as `workers`, `timeout` and `stop`.
+            `executor` also takes any `concurrent.futures.Executor`.
+
+    Raises:
+        OutageError: If the objective fails whatever its settings. Its `study` has the results so far.
     """
     problem = Problem.from_dict(problem)
     if budget is not None:
@@ -40,13 +58,18 @@ def optimize(
         raise BostratError(
             f"the objective must be a function of the settings or a command, got {type(objective).__name__}"
         )
-    for name in evaluate.keys() & {"function", "command"}:
-        raise SpecError("pass it as the first argument", (name,))
+    if misplaced := evaluate.keys() & {"function", "command"}:
+        raise SpecError("pass it as the first argument", (min(misplaced),))
     load = Given(objective) if callable(objective) else None
     options = Options.from_dict(evaluate if load else {**evaluate, "command": objective})
     evaluator = Evaluator(options, problem, Path.cwd(), load)
     if load and not (evaluator.in_process or options.executor):
         _ = load.pickled  # a function that cannot travel is refused before any record is written
-    study = Study(problem, recipe, seed, record, threads=threads, device=device)
-    run(study, evaluator)
+    open_study = functools.partial(Study, problem, recipe, seed, threads=threads, device=device)
+    open_study()  # in memory, so that a mistake is found before any file is made
+    open_record = functools.partial(open_study, record)
+    with claimed(
+        record, evaluator, open_record, keep_results=keep_results, retry_failed=retry_failed
+    ) as study:
+        run(study, evaluator)
     return study

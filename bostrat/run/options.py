@@ -92,6 +92,16 @@ class Options(Spec):
     patience: Whole = Field(5, ge=0)
     folder: Text | None = Field(None, min_length=1)
 
+    @field_validator("env", mode="before")
+    @classmethod
+    def _check_env(cls, given: Any) -> Any:
+        """The usual messages would show the values."""
+        if not isinstance(given, Mapping) or not all(
+            isinstance(_as_text(each), str) for each in given.values()
+        ):
+            raise SpecError('give each variable as text, as in {MODE: fast, DEBUG: "true"}')
+        return given
+
     @field_validator("executor")
     @classmethod
     def _check_executor(cls, given: Any) -> Any:

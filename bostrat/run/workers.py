@@ -24,7 +24,7 @@ from bostrat.run.options import Cluster
 from bostrat.run.worker.function import Call
 from bostrat.run.worker.perform import perform
 from bostrat.run.worker.processes import GRACE_SECONDS, Sandbox, cause_of_death, end_processes
-from bostrat.run.worker.task import Outcome, Task
+from bostrat.run.worker.task import Outcome, Status, Task
 
 _NOTICE_SECONDS = 2 * GRACE_SECONDS
 _EXIT_SECONDS = 30
@@ -45,11 +45,10 @@ class Workers:
 
     count = 1
 
-    def attend(self, duty: Callable[..., None], *arguments: Any) -> Future[None]:
+    def attend[Value](self, duty: Callable[..., Value], *arguments: Any) -> Future[Value]:
         """Start a duty, which may call `perform`."""
-        duty(*arguments)
-        done: Future[None] = Future()
-        done.set_result(None)
+        done: Future[Value] = Future()
+        done.set_result(duty(*arguments))
         return done
 
     def perform(self, task: Task) -> Outcome:
@@ -62,14 +61,15 @@ class Workers:
 class _Parallel(Workers, ABC):
     """A thread attends each running trial, so that its result is recorded even during a slow ask."""
 
-    def __init__(self, count: int) -> None:
-        self.count = count
+    def __init__(self, count: int, broken: Future[Any] | None = None) -> None:
+        """`broken` is given an error when no task can be run any more."""
+        self.count, self._broken = count, broken or Future()
         self._attendants = ThreadPoolExecutor(count, thread_name_prefix="bostrat")
         self._submitted: dict[Future[Outcome], Task] = {}
         self._closed: Future[Any] = Future()
         self._submitting = threading.Lock()
 
-    def attend(self, duty: Callable[..., None], *arguments: Any) -> Future[None]:
+    def attend[Value](self, duty: Callable[..., Value], *arguments: Any) -> Future[Value]:
         return self._attendants.submit(duty, *arguments)
 
     def perform(self, task: Task) -> Outcome:
@@ -77,7 +77,9 @@ class _Parallel(Workers, ABC):
             if self._closed.done():
                 raise CancelledError
             self._submitted[future := self._submit(task)] = task
-        wait([future, self._closed], return_when=FIRST_COMPLETED)
+        wait([future, self._closed, self._broken], return_when=FIRST_COMPLETED)
+        if self._broken.done() and not future.done():
+            self._broken.result()
         with self._submitting:
             del self._submitted[future]
         try:
@@ -88,7 +90,7 @@ class _Parallel(Workers, ABC):
             if self._closed.done():
                 raise CancelledError from None
             self._clear_up(task)
-            return Outcome("lost", cause_of_death(error), worker=task.worker)
+            return Outcome(self._status_of_death(task), cause_of_death(error), worker=task.worker)
 
     def close(self) -> None:
         with self._submitting:
@@ -101,6 +103,9 @@ class _Parallel(Workers, ABC):
 
     @abstractmethod
     def _submit(self, task: Task) -> Future[Outcome]: ...
+
+    def _status_of_death(self, task: Task) -> Status:
+        return "lost"
 
     def _clear_up(self, task: Task) -> None:
         """End what a lost worker left running, if that is on this machine."""
@@ -137,6 +142,10 @@ class _Local(_Parallel):
                 return sandbox.submit(perform, task)
         return self._start(task.worker).submit(perform, task)
 
+    def _status_of_death(self, task: Task) -> Status:
+        """A function runs in the worker's own process, and so may have brought it down."""
+        return "killed" if isinstance(task.work, Call) else "lost"
+
     def _clear_up(self, task: Task) -> None:
         with self._submitting:
             sandbox = self._sandboxes.pop(task.worker)
@@ -159,8 +168,8 @@ class _Local(_Parallel):
 class _Borrowed(_Parallel):
     """The executor is its owner's to shut down."""
 
-    def __init__(self, count: int, executor: Executor) -> None:
-        super().__init__(count)
+    def __init__(self, count: int, executor: Executor, broken: Future[Any] | None = None) -> None:
+        super().__init__(count, broken)
         self._executor = executor
 
     def _submit(self, task: Task) -> Future[Outcome]:
@@ -182,9 +191,10 @@ def hired(evaluator: Evaluator, needed: float, folders: Folders) -> Iterator[Wor
     if evaluator.in_process or not needed:
         yield Workers()
     elif isinstance(executor, Cluster):
+        broken: Future[Any] = Future()
         with (
-            connected(executor, count, folders) as (remote, size),
-            closing(_Borrowed(size, remote)) as workers,
+            connected(executor, count, folders, broken.set_exception) as (remote, size),
+            closing(_Borrowed(size, remote, broken)) as workers,
         ):
             yield workers
     elif executor:

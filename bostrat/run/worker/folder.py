@@ -46,10 +46,18 @@ class Folder:
         """The worker that last began the trial."""
         try:
             return int((self.path / ".worker").read_text())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
 
-    def log(self, stream: str) -> "Log":
+    @property
+    def attempt(self) -> str | None:
+        """The submission that last began the trial."""
+        try:
+            return (self.path / ".attempt").read_text()
+        except OSError, ValueError:
+            return None
+
+    def log(self, stream: str) -> Log:
         return Log(self.path / f"{stream}.log")
 
     def cancel(self) -> None:
@@ -71,10 +79,13 @@ class Folder:
         with FileLock(self.path / ".lock"):
             yield
 
-    def prepare(self, params: Mapping[str, Any], worker: int, inherited_checkpoint: Path | None) -> None:
+    def prepare(
+        self, params: Mapping[str, Any], worker: int, attempt: str, inherited_checkpoint: Path | None
+    ) -> None:
         """Start an attempt. An earlier one's checkpoint goes, as it may have been cut off mid-write."""
         self.settings.write_text(json.dumps(params, ensure_ascii=False), encoding="utf-8")
         (self.path / ".worker").write_text(str(worker))
+        (self.path / ".attempt").write_text(attempt)
         self.result.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoint, ignore_errors=True)
         if inherited_checkpoint:
@@ -86,20 +97,20 @@ class Folder:
         self.checkpoint.mkdir(exist_ok=True)
         return self.checkpoint
 
-    def save_outcome(self, params: Mapping[str, Any], outcome: Mapping[str, Any]) -> None:
+    def save_outcome(self, key: str, outcome: Mapping[str, Any]) -> None:
         """All of it or nothing."""
         with self._draft.open("r+b") as file:
-            file.write(json.dumps({"params": params, **outcome}).encode())
+            file.write(json.dumps({"key": key, **outcome}).encode())
             file.truncate()
         self._draft.replace(self._outcome)
 
-    def saved_outcome(self, params: Mapping[str, Any]) -> dict[str, Any] | None:
-        """Only if it is for these settings: a record restored from a backup may reuse an id."""
+    def saved_outcome(self, key: str) -> dict[str, Any] | None:
+        """Only if it was saved under this key."""
         try:
             outcome: dict[str, Any] = json.loads(self._outcome.read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
-        return outcome if outcome.pop("params", None) == params else None
+        return outcome if outcome.pop("key", None) == key else None
 
     def discard_outcome(self) -> None:
         self._outcome.unlink(missing_ok=True)

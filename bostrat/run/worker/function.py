@@ -16,9 +16,20 @@ from typing import Any
 
 from bostrat.errors import BostratError
 from bostrat.run.worker.folder import Folder
+from bostrat.run.worker.perform import attempt
 from bostrat.run.worker.processes import POLL_SECONDS, Sandbox, cause_of_death
 from bostrat.run.worker.signals import Terminated, insisting_on_signals
-from bostrat.run.worker.task import INTERRUPTED, Curve, Ended, Outcome, RunningTrial, Task, as_float, measure
+from bostrat.run.worker.task import (
+    INTERRUPTED,
+    Curve,
+    Ended,
+    Outcome,
+    RunningTrial,
+    Task,
+    as_float,
+    exit_status,
+    measure,
+)
 
 ObjectiveFunction = Callable[..., float | Mapping[str, Any]]
 
@@ -92,7 +103,8 @@ class Call:
             raise
         except (Exception, SystemExit) as error:
             task.folder.log("stderr").append(traceback.format_exc())
-            raise Ended("failed", f"{type(error).__name__}: {error!s:.2000}") from None
+            code = error.code if isinstance(error, SystemExit) else getattr(error, "returncode", None)
+            raise Ended(exit_status(code), f"{type(error).__name__}: {error!s:.2000}") from None
 
 
 @dataclass(frozen=True)
@@ -113,15 +125,15 @@ class IsolatedCall:
         def supervise(*_: object) -> Any:
             try:
                 _await(sandbox.submit(call.warm_up), replace(task, timeout=None))
-                return _await(sandbox.submit(call.evaluate, replace(task, work=call)), task)
+                return _await(sandbox.submit(attempt, replace(task, work=call)), task)
             except BaseException as error:
                 _thread.key = None
                 sandbox.kill()
                 if isinstance(error, BrokenExecutor):
-                    raise Ended("lost", cause_of_death(error)) from None
+                    raise Ended("killed", cause_of_death(error)) from None
                 raise
 
-        supervised = measure(task, supervise)
+        supervised = measure(replace(task, pruning=None), supervise)
         return supervised.result or supervised
 
 
@@ -145,7 +157,7 @@ def _scalar(value: Any) -> Any:
         return value and value[:200]
     try:
         return as_float(value)
-    except (TypeError, ValueError, RuntimeError, OverflowError):
+    except TypeError, ValueError, RuntimeError, OverflowError:
         return reprlib.repr(value)
 
 

@@ -75,7 +75,7 @@ class Reader:
         """Whether `text` is a JSON object that names an outcome."""
         try:
             data = json.loads(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return False
         if not isinstance(data, dict) or data.keys().isdisjoint(self.form.outcomes):
             return False
@@ -124,7 +124,7 @@ def as_number(given: Any) -> float | str:
     """What is not a number comes back as text, for the error to show."""
     try:
         return float(given)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return f"{given!s:.200}"
 
 
@@ -132,7 +132,7 @@ def _is_broken(line: str, key: re.Pattern[str]) -> bool:
     """Whether a line names an outcome as an object would, and is not JSON."""
     try:
         json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return bool(key.search(line))
     return False
 

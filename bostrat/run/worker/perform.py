@@ -2,10 +2,11 @@
 
 import shutil
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from bostrat.errors import BostratError
 from bostrat.run.worker.processes import end_processes
+from bostrat.run.worker.signals import sigterms
 from bostrat.run.worker.task import INTERRUPTED, Outcome, Task
 
 _FULL_BELOW_BYTES = 1_000_000
@@ -16,24 +17,36 @@ def perform(task: Task) -> Outcome:
     folder = task.folder
     try:
         with folder.claimed():
-            if saved := folder.saved_outcome(task.params):
+            if saved := folder.saved_outcome(task.key):
                 return Outcome(**saved)
             if folder.cancelled:
                 return Outcome("lost", INTERRUPTED)
             if folder.worker is not None:  # a worker that was killed may have left its program running
                 end_processes({folder.marker})
-            folder.prepare(task.params, task.worker, task.inherited_checkpoint)
-            outcome = task.work.evaluate(task)
-            if outcome.status == "failed":  # neither of these is the fault of its settings
-                if folder.cancelled:
-                    return Outcome("lost", INTERRUPTED)
-                if shutil.disk_usage(folder.path).free < _FULL_BELOW_BYTES:
-                    raise OSError("the disk is full")
-            if outcome.status != "lost":
+            if folder.attempt == task.attempt:  # Dask reruns a dead worker's tasks, whatever `retries` says
+                return Outcome("lost", "its worker was lost", worker=task.worker)
+            folder.prepare(task.params, task.worker, task.attempt, task.inherited_checkpoint)
+            outcome = attempt(task)
+            if not outcome.cut_off:
                 with suppress(OSError):  # the coordinator still gets it
-                    folder.save_outcome(task.params, asdict(outcome))
+                    folder.save_outcome(task.key, asdict(outcome))
             return outcome
     except OSError as error:
         raise BostratError(
             f"cannot write in {folder.path}: {error.strerror or error}; trial {task.id} stays pending"
         ) from None
+
+
+def attempt(task: Task) -> Outcome:
+    """Do the work, and say how it ended, unless what happened around it says otherwise."""
+    before = sigterms.count()
+    with sigterms.listening():
+        outcome = task.work.evaluate(task)
+    if sigterms.count() > before:  # many trainers then give what they have so far, and exit with 0
+        reason = "its worker got SIGTERM, as at a job's time limit"
+        return replace(outcome, status="lost", reason=reason, result=None)
+    if outcome.failed and task.folder.cancelled:
+        return Outcome("lost", INTERRUPTED)
+    if outcome.status == "failed" and shutil.disk_usage(task.folder.path).free < _FULL_BELOW_BYTES:
+        raise OSError("the disk is full")
+    return outcome

@@ -10,11 +10,9 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, cast
 
 import psutil
-
-Value = TypeVar("Value")
 
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 2.0
@@ -41,7 +39,7 @@ class Sandbox:
             env={"PYTHONUNBUFFERED": "1", **env, self.marker: "1"},  # or logs would lag, and end short
         )
 
-    def submit(self, function: Callable[..., Value], *arguments: Any) -> "Future[Value]":
+    def submit[Value](self, function: Callable[..., Value], *arguments: Any) -> Future[Value]:
         future: Future[Value] = self._pool.submit(_while_busy, function, *arguments)
         return future
 
@@ -87,7 +85,7 @@ def _belongs(process: psutil.Process, markers: Collection[str], group: int | Non
     try:
         in_group = group is not None and os.getpgid(process.pid) == group
         return in_group or not process.environ().keys().isdisjoint(markers)
-    except (psutil.Error, OSError):
+    except psutil.Error, OSError:
         return False
 
 
@@ -98,7 +96,7 @@ def _alive(process: psutil.Process) -> bool:
         return False
 
 
-def _while_busy(function: Callable[..., Value], *arguments: Any) -> Value:
+def _while_busy[Value](function: Callable[..., Value], *arguments: Any) -> Value:
     with _busy:
         return function(*arguments)
 
@@ -115,4 +113,8 @@ def _detach(parent: int, outlives_parent: bool) -> None:
 
     os.setsid()
     multiprocessing.set_start_method(None, force=True)  # loky's own would break a function's data loaders
+    # Python's default, a fork server, would write to the first trial's logs for good. A function may choose.
+    cast(Any, multiprocessing.context)._default_context._default_context = multiprocessing.get_context(
+        "spawn"
+    )
     threading.Thread(target=watch, daemon=True).start()

@@ -4,7 +4,6 @@ import codecs
 import functools
 import io
 import os
-import signal
 import subprocess
 import threading
 import time
@@ -18,10 +17,8 @@ from bostrat.limits import MAX_LINE_LENGTH, MAX_LOG_BYTES
 from bostrat.run.worker.folder import Log
 from bostrat.run.worker.output import Format, Reader, as_number
 from bostrat.run.worker.processes import POLL_SECONDS, describe_exit, end_processes
-from bostrat.run.worker.task import Curve, Ended, Outcome, Task, measure
+from bostrat.run.worker.task import Curve, Ended, Outcome, Task, exit_status, measure
 
-_FROM_OUTSIDE = {-each for each in signal.Signals if each.name in ("SIGHUP", "SIGINT", "SIGTERM", "SIGKILL")}
-"""Exit codes that a scheduler or an operator may have caused."""
 _CHUNK_BYTES = 65_536
 _DRAIN_SECONDS = 1
 """How long output may follow the program's exit, as through `tee`. A daemon may hold the pipes for ever."""
@@ -63,7 +60,7 @@ class Program:
         if code:
             last_words = (err.last_line or out.last_line).strip()
             reason = f"{self.arguments[0]} {describe_exit(code)}: {last_words:.500}".removesuffix(": ")
-            raise Ended("lost" if code in _FROM_OUTSIDE else "failed", reason)
+            raise Ended(exit_status(code), reason)
         if self.result_file is None:
             return _result(out, err.matched, "its output")
         if _version(self.result_file) in (None, earlier_file):
@@ -103,8 +100,8 @@ def _await(process: subprocess.Popen[bytes], task: Task, curve: Curve) -> int:
     while True:
         with suppress(subprocess.TimeoutExpired):
             return process.wait(POLL_SECONDS)
-        if curve.hopeless:
-            raise Ended("stopped")
+        if curve.ending:
+            raise curve.ending
         if interruption := task.interruption(since):
             raise interruption
 

@@ -4,28 +4,25 @@ import functools
 import math
 import sys
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, Protocol
 
 from bostrat.errors import BostratError
 from bostrat.limits import MAX_CURVE_POINTS
 from bostrat.run.worker.folder import Folder
+from bostrat.run.worker.pruner import Pruner, Pruning
 
-Status = Literal["finished", "failed", "stopped", "lost"]
-"""`lost` is an evaluation that was cut off from outside, and so says nothing yet about its settings."""
+Status = Literal["finished", "failed", "stopped", "killed", "lost"]
+"""A `lost` attempt was cut off from outside. A `killed` one may have been, or may have run out of memory."""
 
 INTERRUPTED = "the run was interrupted"
 
-
-class Bar(NamedTuple):
-    """By `step`, a trial must have reported a value from `low` to `high`."""
-
-    step: float
-    low: float
-    high: float
+_KILL_SIGNALS = (1, 2, 9, 15)
+"""SIGHUP, SIGINT, SIGKILL and SIGTERM, which a scheduler or an operator may have sent."""
+_TELLING_REPORTS = 3
 
 
 @dataclass(frozen=True)
@@ -37,14 +34,20 @@ class Outcome:
     worker: int | None = None
     started: float | None = None
     seconds: float | None = None
+    swapped: bool = False
+    """Whether its steps and values seem to have been reported in each other's place."""
+
+    @property
+    def cut_off(self) -> bool:
+        return self.status in ("killed", "lost")
 
     @property
     def failed(self) -> bool:
-        return self.status in ("failed", "lost")
+        return self.status == "failed" or self.cut_off
 
 
 class Work(Protocol):
-    def evaluate(self, task: "Task") -> Outcome: ...
+    def evaluate(self, task: Task) -> Outcome: ...
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,14 @@ class Task:
     folder: Folder
     work: Work
     timeout: float | None
-    bars: Sequence[Bar]
+    pruning: Pruning | None
     inherited_checkpoint: Path | None
+    key: str
+    """A saved outcome counts only under the key of the task that made it."""
+    attempt: str = ""
+    """Differs for each submission, which shows when an executor runs one a second time."""
 
-    def interruption(self, since: float) -> "Ended | None":
+    def interruption(self, since: float) -> Ended | None:
         """Why an evaluation that began at the monotonic time `since` must end now, if it must."""
         if self.timeout is not None and time.monotonic() - since > self.timeout:
             return Ended("failed", f"timed out after {self.timeout:g} s")
@@ -73,26 +80,51 @@ class Ended(BaseException):
         self.status, self.reason = status, reason
 
 
-@dataclass
-class Curve:
-    """The intermediate values of one trial, and whether they have missed a bar."""
+def exit_status(code: object) -> Status:
+    """What a non-zero exit code means. Shells and containers report a signal as 128 plus its number."""
+    return "killed" if any(code in (-number, 128 + number) for number in _KILL_SIGNALS) else "failed"
 
-    bars: deque[Bar]
-    points: list[tuple[float, float]] = field(default_factory=list)
-    hopeless: bool = False
+
+class Curve:
+    """The intermediate values of one attempt, and whether they end it."""
+
+    def __init__(self, pruning: Pruning | None) -> None:
+        self._pruner = Pruner(pruning) if pruning else None
+        self._points: list[tuple[float, float]] = []
+        self._first_reports: list[tuple[float, float]] = []
+        self.ending: Ended | None = None
+
+    @property
+    def swapped(self) -> bool:
+        return len(self._first_reports) == _TELLING_REPORTS and self._may_be_swapped()
 
     def add(self, step: float, value: float) -> None:
-        while self.points and self.points[-1][0] >= step:  # a step that is reported again
-            self.points.pop()
+        if len(self._first_reports) < _TELLING_REPORTS:
+            self._first_reports.append((step, value))
+        while self._points and self._points[-1][0] >= step:  # a step that is reported again
+            self._points.pop()
         if math.isfinite(value):
-            self.points.append((step, value))
-        while self.points and self.bars and self.bars[0].step <= step:
-            bar = self.bars.popleft()
-            self.hopeless |= not any(bar.low <= seen <= bar.high for _, seen in reversed(self.points))
+            self._points.append((step, value))
+        if self._pruner is None or self.ending or self._may_be_swapped():
+            return
+        if self._pruner.has_diverged(step, value):  # as at its end, so that the model avoids the place
+            self.ending = Ended("failed", f"it was stopped on reporting {value} at step {step:g}")
+        elif math.isfinite(value) and self._pruner.is_hopeless(step, value):
+            self.ending = Ended("stopped")
 
     def thinned(self) -> list[tuple[float, float]]:
         """Evenly spaced points, the last among them."""
-        return self.points[:: -(math.ceil(len(self.points) / MAX_CURVE_POINTS) or 1)][::-1]
+        points = [] if self.swapped else self._points
+        return points[:: -(math.ceil(len(points) / MAX_CURVE_POINTS) or 1)][::-1]
+
+    def _may_be_swapped(self) -> bool:
+        """Whether the values count up as steps would, beside steps that are fractions."""
+        steps, values = zip(*self._first_reports, strict=True)
+        strides = {later - earlier for earlier, later in pairwise(values)}
+        counting = (
+            all(value.is_integer() for value in values) and len(strides) <= 1 and min(strides, default=1) > 0
+        )
+        return counting and not all(step.is_integer() for step in steps)
 
 
 class RunningTrial:
@@ -108,12 +140,19 @@ class RunningTrial:
         return self._folder.make_checkpoint()
 
     def report(self, step: float, value: float) -> None:
-        """Note the first objective's value so far. This does not return if the trial is hopeless."""
+        """Note how the trial is going. This does not return if the trial is hopeless.
+
+        Args:
+            step: How far it has come, such as the epoch.
+            value: The first objective's value at that step.
+        """
         if not math.isfinite(step):
-            raise BostratError(f"a step must be a finite number, got {step}")
+            raise BostratError(
+                f"a step must be a finite number, got {step}; the order is report(step, value)"
+            )
         self._curve.add(as_float(step), as_float(value))
-        if self._curve.hopeless:
-            raise Ended("stopped")
+        if self._curve.ending:
+            raise self._curve.ending
         if self._folder.cancelled:
             raise Ended("lost", INTERRUPTED)
 
@@ -128,11 +167,12 @@ def as_float(value: Any) -> float:
 
 def measure(task: Task, evaluate: Callable[[Curve, Callable[[], object]], Any]) -> Outcome:
     """Time `evaluate`, which returns a result or raises `Ended`. Its second argument stops the clock."""
-    curve, started, clock = Curve(deque(task.bars)), time.time(), time.monotonic()
+    curve, started, clock = Curve(task.pruning), time.time(), time.monotonic()
     stop_clock = functools.cache(time.monotonic)
     status: Status
     try:
         status, reason, result = "finished", "", evaluate(curve, stop_clock)
     except Ended as ended:
         status, reason, result = ended.status, ended.reason, None
-    return Outcome(status, reason, result, curve.thinned(), task.worker, started, stop_clock() - clock)
+    seconds = stop_clock() - clock
+    return Outcome(status, reason, result, curve.thinned(), task.worker, started, seconds, curve.swapped)

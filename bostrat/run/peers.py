@@ -1,0 +1,50 @@
+"""The trials against which a new one is judged for early stopping."""
+
+import hashlib
+from array import array
+from collections import defaultdict, deque
+from collections.abc import Collection
+from itertools import accumulate
+from pathlib import Path
+
+from bostrat.problem import Problem, Trial
+from bostrat.run.options import Stop
+from bostrat.run.worker.pruner import MAX_PEERS, Peer, Pruning, SharedCurves
+
+
+class Peers:
+    """Repeats take no part. Pruning them would keep only the lucky ones, and they would raise the bar."""
+
+    def __init__(self, stop: Stop, problem: Problem, folder: Path) -> None:
+        """Running trials share their curves under `folder`."""
+        self._stop, self._fidelities, self._folder = stop, list(problem.fidelities), folder
+        (self._objective,) = problem.objectives.values()
+        self._ended: dict[str, deque[Peer]] = defaultdict(lambda: deque(maxlen=MAX_PEERS))
+        self._next_id = 0
+
+    def observe(self, trial: Trial) -> None:
+        """Take note of a trial that has ended."""
+        counts = trial.status == "completed" or (trial.status == "stopped" and self._stop.rule == "halving")
+        if counts and trial.repeat_of is None and trial.execution and trial.execution.curve:
+            steps, values = zip(*trial.execution.curve, strict=True)
+            best_so_far = accumulate(map(self._objective.utility, values), max)
+            self._ended[self._fidelity(trial)].append(Peer(array("d", steps), array("d", best_so_far)))
+
+    def pruning(self, trial: Trial, running: Collection[int] | None) -> Pruning | None:
+        """For a trial that starts beside the `running` ones, which is `None` where there is one worker."""
+        if trial.repeat_of is not None:
+            return None
+        stop, objective, fidelity = self._stop, self._objective, self._fidelity(trial)
+        self._next_id = max(self._next_id, trial.id + 1)
+        shared = None
+        if running is not None:
+            shared = SharedCurves(self._folder / fidelity, trial.id, frozenset(running), self._next_id)
+        ended = list(self._ended[fidelity])
+        return Pruning(
+            stop.rule, stop.after, stop.grace, stop.eta, objective.sign, objective.target, ended, shared
+        )
+
+    def _fidelity(self, trial: Trial) -> str:
+        """A fidelity changes the whole curve, so only trials at the same one are compared."""
+        levels = repr([trial.params[name] for name in self._fidelities])
+        return hashlib.sha256(levels.encode()).hexdigest()[:16]

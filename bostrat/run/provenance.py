@@ -1,0 +1,121 @@
+"""What the record holds of a run's command or function, and whether that has changed."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import PurePath
+
+from bostrat.errors import RecordError
+from bostrat.record.differences import differences
+from bostrat.record.events import Evaluation
+from bostrat.run.evaluator import Evaluator
+from bostrat.run.outages import OUTAGE
+from bostrat.study import Study
+
+_BESIDE_THE_POINT = re.compile(
+    r"(^|_)(\w*(KEY|TOKEN|SECRET|PASSWORD)|PASS|CREDENTIALS?|THREADS|VISIBLE_DEVICES)(_ID)?$", re.IGNORECASE
+)
+"""Credentials are rotated, and devices and threads go with the workers. Neither changes a result."""
+
+
+def describe(evaluator: Evaluator, study: Study, rewrite: Callable[[str], str] = str) -> Evaluation:
+    """What the results rest on, with `rewrite` applied to every text that may hold a path."""
+    options, load = evaluator.options, evaluator.load
+
+    def shown(text: str) -> str:
+        return evaluator.redact(rewrite(text))
+
+    return Evaluation(
+        command=None if load else [shown(word) for word in evaluator.command_template],
+        function=options.function and shown(options.function),
+        callable=_name_of(load()) if load and not options.function else None,
+        patterns=options.patterns,
+        result_file=options.result_file and shown(options.result_file),
+        env={
+            name: _hash(rewrite(value), study.created + name)
+            for name, value in options.env.items()
+            if "{worker}" not in value and not _BESIDE_THE_POINT.search(name)
+        },
+        record=study.record and str(study.record),
+    )
+
+
+def changes(evaluator: Evaluator, study: Study) -> list[str]:
+    """How the evaluator differs from the one that gave the study's results. Moving the project is nothing."""
+    old = study.evaluation
+    if old is None or not any(
+        each.status in ("completed", "stopped") and each.execution for each in study.trials
+    ):
+        return []
+    new = unmoved = describe(evaluator, study)
+    if old.record and new.record and old.record != new.record:
+        before, now = _roots(PurePath(old.record), PurePath(new.record))
+        unmoved = describe(
+            evaluator, study, lambda text: re.sub(rf"{re.escape(now)}(?=/|$)", lambda _: before, text)
+        )
+    found = []
+    if old.command is not None and new.command is not None and unmoved.command is not None:
+        words = zip(old.command, new.command, unmoved.command, strict=False)
+        same = len(old.command) == len(new.command) and all(was in either for was, *either in words)
+    elif old.function and new.function:
+        same = old.function in (new.function, unmoved.function)
+    else:
+        same = _is_same_function(old, new)
+    if not same:
+        found.append(f"evaluate: from `{_title(old)}` to `{_title(new)}`")
+    found += differences(old.patterns, new.patterns, ("evaluate", "patterns"))
+    if old.result_file != unmoved.result_file:
+        found += differences(old.result_file, new.result_file, ("evaluate", "result_file"))
+    for name in old.env | new.env:
+        if old.env.get(name) not in (new.env.get(name), unmoved.env.get(name)):
+            verb = "added" if name not in old.env else "changed" if name in new.env else "removed"
+            found.append(f"evaluate.env.{name}: {verb}")
+    return found
+
+
+def require_consent(evaluator: Evaluator, study: Study, found: list[str], *, retry_failed: bool) -> None:
+    """Refuse changes about which the user has not spoken."""
+    # A function that is passed from Python has only its name to go by, and a mended one often has another.
+    mending = retry_failed or (study.ending and study.ending.rule == OUTAGE)
+    if mending and study.evaluation and study.evaluation.callable and describe(evaluator, study).callable:
+        found = [change for change in found if not change.startswith("evaluate: ")]
+    if found:
+        listed = "".join(f"\n  {change}" for change in found)
+        raise RecordError(
+            f"{study.record} holds results that were evaluated in another way:{listed}\n"
+            "If they still count, run once with --keep-results (or keep_results=True). "
+            "If not, choose another `record`; it can `borrow` from this one."
+        )
+
+
+def _is_same_function(old: Evaluation, new: Evaluation) -> bool:
+    """Of a function that is passed from Python only the name is known, and a lambda has none."""
+    names = {
+        (each.callable or each.function or "").rpartition(":")[2].rpartition(".")[2] for each in (old, new)
+    }
+    return "" not in names and (len(names) == 1 or "<lambda>" in names)
+
+
+def _name_of(function: object) -> str:
+    function = getattr(function, "func", function)  # functools.partial
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _title(evaluation: Evaluation) -> str:
+    if evaluation.command is None:
+        return str(evaluation.function or evaluation.callable)
+    return " ".join(word if re.fullmatch(r"\S+", word) else shlex.quote(word) for word in evaluation.command)
+
+
+def _roots(before: PurePath, now: PurePath) -> tuple[str, str]:
+    """The folder that was moved or renamed: what is left of two paths without their common end."""
+    while before.name == now.name and len(before.parts) > 2 and len(now.parts) > 2:
+        before, now = before.parent, now.parent
+    return str(before), str(now)
+
+
+def _hash(value: str, salt: str) -> str:
+    """A slow one, as any value may be a secret."""
+    return hashlib.pbkdf2_hmac("sha256", os.fsencode(value), os.fsencode(salt), 200_000, dklen=8).hex()
