@@ -20,7 +20,7 @@ PLATE = Path("plate.xlsx")
 DATA = [
     ["ID", "Temp: °C", "dose", "hours", "additive", "lot", "stir", "site", "Yield", "notes"],
     *(
-        [f"E{n}", 20.5 + n % 7, 10.0 ** -(n % 8), 1 + n % 2, additive, f"00{n % 2}", n < 6, "lab", n, ""]
+        [f"E{n}", 20.5 + n % 7, 10.0 ** -(n % 8), 1 + n % 4 // 2, additive, f"00{n % 2}", n < 6, "lab", n, ""]
         for n, additive in enumerate(["None", "null", "a: #b, [c]", "1e3", "THF", " thf"] * 2)
     ),
 ]

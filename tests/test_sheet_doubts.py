@@ -121,6 +121,9 @@ def test_hidden_and_struck_out_rows_are_questioned(tmp_path):
         ("CsF", "CSF"),
         ("5 mW", "5 MW"),
         ("Aa", "AA"),
+        ("RrYy", "RRYY"),
+        ("3 mPa", "3 MPa"),
+        ("c1cc[se]c1", "C1CC[Se]C1"),
     ],
 )
 def test_case_that_has_a_meaning_is_kept(sheet, listed, typed):
@@ -130,7 +133,7 @@ def test_case_that_has_a_meaning_is_kept(sheet, listed, typed):
 
 
 @pytest.mark.parametrize(
-    ("listed", "typed"), [("THF", "thf"), ("No", "NO"), ("K2CO3", "k2co3"), ("L1", "l1")]
+    ("listed", "typed"), [("THF", "thf"), ("No", "NO"), ("K2CO3", "k2co3"), ("L1", "l1"), ("5 mL", "5 ml")]
 )
 def test_other_case_does_not_matter(sheet, listed, typed):
     sheets.tell(study := listing(listed, "other"), sheet("x,yield", f"{typed},1"))
@@ -144,6 +147,8 @@ def test_other_case_does_not_matter(sheet, listed, typed):
         ["n,heat,base,yield", "a,20,DBU,1", "b,40,max,3", "Std. dev.,14,,1.4"],
         ["n,heat,base,yield", "1,20,DBU,1", "Subtotal,20,,1", "2,40,max,3", "Subtotal,40,,3"],
         ["base,heat,yield", "DBU,20,1", "max,40,3", "Total:,,4"],
+        ["heat,base,yield,note", "20,DBU,1,", "40,max,3,", "30,DBU,2,average"],
+        ["n,heat,base,yield", "a,20,DBU,1", "b,40,max,3", "Mean of both,30,DBU,2"],
         ["id,heat,base,yield", ",20,DBU,1", ",40,max,3", "Average,30,,2"],
     ],
 )
@@ -153,10 +158,45 @@ def test_summary_rows_are_no_experiments(sheet, lines):
     assert recorded(study) == [[20, "DBU", 1], [40, "max", 3]]
 
 
-def test_a_row_that_may_be_a_summary_is_questioned(sheet):
-    path = sheet("who,heat,yield", "Max,20,1", "Eva,30,2")
-    assert places(refusal(sheets.tell, study := study_of(), path)) == [(2, "who")]
-    assert sheets.tell(study, path, overrule=True).added == 2
+@pytest.mark.parametrize(
+    ("lines", "row"),
+    [
+        (["Max,20,1", "Eva,30,2", "Eva,40,4"], 2),
+        (["Eva,20,1", "Eva,40,4", "Max,30,2"], 4),
+        (["1,20,1", "2,40,4", "Moyenne,30,2.5"], 4),
+        (["1,20,4", "2,40,1", "Best,20,4"], 4),
+    ],
+)
+def test_a_row_that_may_be_a_summary_is_questioned(sheet, lines, row):
+    path = sheet("who,heat,yield", *lines)
+    assert places(refusal(sheets.tell, study := study_of(), path)) == [(row, "who")]
+    assert sheets.tell(study, path, overrule=True).added == 3
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["heat,note,yield", "20,,1", "30,average stirring,7", "40,,3"],
+        ["name,heat,yield", "a,20,1", "b,30,7", "Total synthesis,40,3"],
+        ["n,heat,yield", "1,20,1", "2,30,7", "redo,40,3"],
+    ],
+)
+def test_a_word_alone_drops_no_experiment(sheet, lines):
+    assert sheets.tell(study := study_of(), sheet(*lines)).notes == []
+    assert recorded(study) == [[20, 1], [30, 7], [40, 3]]
+
+
+def test_the_mean_of_each_group_is_no_experiment(sheet):
+    groups = ["a1,20,1", "a2,30,2", "Mean,25,1.5", "b1,40,5", "b2,60,8", "Mean,50,6.5"]
+    assert sheets.tell(study_of(), sheet("n,heat,yield", *groups)).added == 4
+
+
+def test_fractions_after_percentages_are_questioned(sheet):
+    study = study_of(outcome="gain (%)")
+    assert sheets.tell(study, sheet("heat,gain (%)", "20,35", "30,0.4")).added == 2
+    later = sheet("heat,gain (%)", "40,0.62", "50,0.7", name="b.csv")
+    assert "multiply fractions by 100" in refusal(sheets.tell, study, later)
+    assert sheets.tell(study, sheet("heat,gain (%)", "40,0.6%", "50,0.7%", name="b.csv")).added == 2
 
 
 @pytest.mark.parametrize(
@@ -165,6 +205,7 @@ def test_a_row_that_may_be_a_summary_is_questioned(sheet):
         ["wait,yield", "hours,%", "20,5"],
         ["wait [h],yield (%)", "20,5"],
         ["wait_h,yield", "20,5"],
+        ["h,%", "wait,yield", "20,5"],
         ["wait,yield", "20 h,5"],
     ],
 )
@@ -203,6 +244,7 @@ def test_cells_may_repeat_the_unit_of_their_column(sheet):
         (["heat,yield", '20,"4,500"', '30,"1,020.5"'], [[20, 4500], [30, 1020.5]]),
         (["heat;yield", "20;4.500", "30;1.020,5"], [[20, 4500], [30, 1020.5]]),
         (["heat,yield", '20,"4,500"', '30,"2,000,000"'], [[20, 4500], [30, 2e6]]),
+        (["heat,yield", '20.5,"4,500"', "30,900"], [[20.5, 4500], [30, 900]]),
         (["heat;yield", "20;7,5 ± 0,5", "30;8+/-1"], [[20, 7.5, 0.5], [30, 8, 1]]),
         (["heat,yield (%)", "20,7 ± 2 %"], [[20, 7, 2]]),
         (["heat,yield,yield (g)", "20,7,1"], [[20, 7]]),
@@ -214,12 +256,17 @@ def test_ordinary_numbers_are_read(sheet, lines, expected):
     assert sheets.tell(study, path).unchanged == len(expected)
 
 
+def test_a_comma_among_decimal_points_is_questioned(sheet):
+    assert "is ambiguous" in refusal(sheets.tell, study_of(), sheet("heat,yield", '20,"1,250"', "30,1.4"))
+
+
 def test_two_deviations_for_one_result_are_refused(sheet):
     assert "keep one" in refusal(sheets.tell, study_of(), sheet("heat,yield,yield_sd", "20,7 ± 2,3"))
 
 
 def test_replicates_in_columns_get_a_remedy(sheet):
-    assert "a row of its own" in refusal(sheets.tell, study_of(), sheet("heat,yield 1,yield 2", "20,1,2"))
+    for titles in ("yield 1,yield 2", "yield A,yield B", "Rep 1,Rep 2"):
+        assert "a row of its own" in refusal(sheets.tell, study_of(), sheet(f"heat,{titles}", "20,1,2"))
     assert "a row of its own" in sheets.tell(study_of(), sheet("heat,yield,yield_rep2", "20,1,2")).notes[0]
 
 

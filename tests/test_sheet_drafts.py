@@ -51,6 +51,11 @@ def test_rows_of_limits_give_no_bounds(draft, labels):
     assert found.parameters["heat"]["bounds"] == [35, 80]
 
 
+def test_a_category_may_be_named_like_a_summary(draft):
+    found = draft(pooling=["first", "mean", "max", "first"] * 2, heat=HEATS, y=[3, 9, 4, 1, 7, 2, 8, 5])
+    assert (found.parameters["pooling"]["values"], found.notes) == (["first", "max", "mean"], [])
+
+
 def test_planned_rows_give_bounds(draft):
     assert draft(heat=[*HEATS, 100], y=[*range(8), "pending"]).parameters["heat"]["bounds"] == [35, 100]
 
@@ -68,6 +73,9 @@ def test_rows_of_types_and_units_are_no_data(draft):
         {"order": [3, 1, 8, 2, 5, 7, 4, 6], "heat": HEATS, "y": range(8)},
         {"order": ["-", "n/a", 1, 2, 3, 4, 5, 6], "heat": HEATS, "y": range(8)},
         {"heat": HEATS, "y": range(8), "haze": [1, 1, 2, "-", 1, ">3", 1, 2]},
+        {"order": range(31, 36), "heat": HEATS[:5], "y": range(5)},
+        {"page": [f"KL-{n:02}" for n in range(8)], "heat": HEATS, "y": range(8)},
+        {"made": [f"2025-03-{10 + n // 2}" for n in range(8)], "heat": HEATS, "y": range(8)},
         {"heat": HEATS, "y": range(8), "look": ["clear", "dark"] * 4},
         {"heat": HEATS, "haze": [0, 0, 4, 0, 9, 4, 0, 9], "y": [0, 0, 1, 0, 2, 3, 0, 4]},
         {"heat": HEATS, "conversion_(%)": [9, 50, 31, 12, 40, 55, 28, 47], "y": range(8)},
@@ -106,6 +114,21 @@ def test_descriptors_stay_with_their_category(draft):
     found = draft(**columns, heat=[20, 30, 40, 50, 60, 70], y=range(6))
     assert list(found.parameters) == ["acid", "heat"]
     assert found.parameters["acid"]["descriptors"] == {"pKa": [3.8, 4.8, 1.3], "protons": [1, 1, 2]}
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"acid": "ABCA", "pKa": [3.8, 4.8, 1.3, 3.8]},
+        {"pKa": [3.8, 4.8, 3.8, 4.8], "acid": "ABAB"},
+    ],
+)
+def test_what_may_be_a_descriptor_is_asked_about(draft, columns):
+    found = draft(**columns, heat=[20, 50, 40, 70], y=range(4))
+    assert (list(found.parameters), found.left_out) == (
+        ["acid", "heat"],
+        {"pKa": "it may only describe acid"},
+    )
 
 
 def test_descriptors_that_cannot_tell_categories_apart_are_left_out(draft):

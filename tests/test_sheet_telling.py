@@ -138,6 +138,7 @@ def test_a_repeated_plate_under_its_old_name_does_not_replace_the_first(study, t
         ([0, 0, 0, 62], [0, 0, 0, 48]),
         ([0, 100, "failed", 62], [0, 100, "failed", 48]),
         ([3, 41, 55, 62], [3, 41, 50, 48]),
+        ([1, 4, 5, 3], [1, 4, 5, 2]),
     ],
 )
 def test_replicates_with_some_equal_results_replace_nothing(study, tmp_path, first, second):
@@ -148,6 +149,14 @@ def test_replicates_with_some_equal_results_replace_nothing(study, tmp_path, fir
         sheets.tell(study, day, replicates=True)
         assert yields(study) == first + second
     assert_repeating_changes_nothing(study, day)
+
+
+def test_a_sheet_of_another_name_needs_more_proof_that_it_is_an_edit(study, tmp_path):
+    rows = [HEADER, [1, "NA", 17], [2, "NA", 38]]
+    sheets.tell(study, first := save(tmp_path / "monday.csv", [*rows, [3, "NA", 52]]))
+    second = save(tmp_path / "tuesday.csv", [*rows, [3, "NA", 56]])
+    assert "it would replace an earlier result" in refusal(sheets.tell, study, second)
+    assert sheets.tell(study, second.replace(first)).corrected == 1
 
 
 def test_a_plate_that_was_run_again_keeps_its_equal_results(study, tmp_path):
@@ -204,11 +213,11 @@ def test_a_full_disk_keeps_the_old_sheet(plate, study, room):
 
 
 def test_a_plate_without_its_ids_settles_its_trials(study, plate):
-    rows = [{title: row[title] for title in HEADER} for row in load(fill(plate, "yield", range(5)))]
+    rows = [{title: row[title] for title in HEADER} for row in load(fill(plate, "yield", [0, 1, 25, 36, 47]))]
     sheets.tell(study, store(plate, rows))
-    assert yields(study) == [0, 1, 2, 3, 4]
+    assert yields(study) == [0, 1, 25, 36, 47]
     assert sheets.tell(Study.load(study.record), fill(plate, "yield", [0, 11])).corrected == 1
-    assert yields(study) == [0, 11, 2, 3, 4]
+    assert yields(study) == [0, 11, 25, 36, 47]
 
 
 @pytest.mark.parametrize("ids", [True, False])
@@ -218,7 +227,10 @@ def test_a_plate_without_its_ids_settles_its_trials(study, plate):
 )
 def test_an_outdated_sheet_never_undoes_a_correction_unasked(study, tmp_path, ids, column, old, new):
     study.ask(3)
-    rows = [{"id": n if ids else "", "heat": 5 + 50 * n, "solvent": "NA", "yield": 1 + n} for n in range(3)]
+    rows = [
+        {"id": n if ids else "", "heat": 5 + 50 * n, "solvent": "NA", "yield": 1 + 12.25 * n}
+        for n in range(3)
+    ]
     rows = [row | ({"solvent": "", "heat": ""} if ids and n else {}) for n, row in enumerate(rows)]
     older = fill(store(tmp_path / "older.csv", rows), column, [old])
     sheets.tell(study, older)

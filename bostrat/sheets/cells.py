@@ -27,10 +27,12 @@ _ELEMENT = (
     "A[glrsu]|B[aeir]?|C[adelorsu]?|Dy|E[ru]|Fe?|G[ade]|H[efgo]?|I[nr]?|Kr?|L[aiu]|M[gno]|N[abdei]?|Os?|"
     "P[bdrt]?|R[behu]|S[bceimnr]?|T[abehilm]|U|V|W|Xe|Yb?|Z[nr]"
 )
-_MOLECULE = re.compile(rf"({_ELEMENT}|[\W\d])++|(?=\D*\d\D*\d)({_ELEMENT}|[bcnops\W\d])++")
+_MOLECULE = re.compile(rf"({_ELEMENT}|[\W\d])++|(?=\D*\d\D*\d)({_ELEMENT}|se|[bcnops\W\d])++")
 """A chemical formula, or SMILES, whose aromatic atoms are in lower case and come in numbered rings."""
-_SYMBOL = re.compile(r"[\W\d]*(?!Id|No|On|Ok|pH)([A-Z][a-z]|[a-z][A-Z])[\W\d]*")
+_SYMBOL = re.compile(r"[\W\d]*(?!Id|No|On|Ok|pH|mL)([A-Z][a-z]|[a-z][A-Z])[\W\d]*")
 """Two letters in mixed case, as in `Co`, `5 mW` and the genotype `Aa`."""
+_GENOTYPE = re.compile(r"(([a-z])\2\W?){2,}", re.IGNORECASE)
+_MILLI_OR_MEGA = re.compile(r"\d ?([mM])(?:Pa|Hz|eV|[WVJΩg])\b")
 
 
 def folded(text: str) -> str:
@@ -41,8 +43,14 @@ def folded(text: str) -> str:
 def same_word(first: str, second: str) -> bool:
     """Whether two spellings differ in nothing that has a meaning. `THF` is `thf`, but `Co` is not `CO`."""
     both = {_tidied(first), _tidied(second)}
-    case_matters = all(map(_MOLECULE.fullmatch, both)) or any(map(_SYMBOL.fullmatch, both))
-    return len(both) == 1 or (folded(first) == folded(second) and not case_matters)
+    if len(both) == 1 or folded(first) != folded(second):
+        return len(both) == 1
+    return not (
+        all(map(_MOLECULE.fullmatch, both))
+        or any(map(_SYMBOL.fullmatch, both))
+        or all(map(_GENOTYPE.fullmatch, both))
+        or len({"".join(_MILLI_OR_MEGA.findall(text)) for text in both} - {""}) > 1
+    )
 
 
 def spelled(value: Any) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 from bostrat.problem import Params, Problem, Trial
 from bostrat.sheets.cells import spelled
 from bostrat.sheets.entries import Entry
-from bostrat.sheets.settings import is_rounding, same_setting
+from bostrat.sheets.notation import is_rounding
+from bostrat.sheets.settings import same_setting
 
 _RESULT_ROUNDING = 1e-5
 """A CSV file saved from a spreadsheet keeps six digits at the least."""

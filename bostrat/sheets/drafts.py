@@ -18,7 +18,8 @@ from bostrat.sheets.parameters import DataCell, is_gap
 from bostrat.sheets.quantities import Known, NumberColumn
 from bostrat.sheets.reader import FilePath, read_tables
 from bostrat.sheets.roles import Roles
-from bostrat.sheets.table import SUMMARY, Table
+from bostrat.sheets.summaries import LABEL
+from bostrat.sheets.table import Table
 
 _TEMPLATE = """\
 # {opening}
@@ -137,7 +138,7 @@ def _read_columns(table: Table, objectives: Collection[str], columns: dict[str, 
     table.names = Names(titles := [*objectives, *columns])
     raise_doubts(map(table.header_doubt, _missing(table, titles)))
     positions = table.columns(titles)
-    table.drop_summaries(lambda *_: False)
+    table.drop_summaries(positions.values())
     table.question_hidden(positions.values())
     results = dict[int, Cell]()
     for row, cells in table.rows.items():
@@ -145,7 +146,7 @@ def _read_columns(table: Table, objectives: Collection[str], columns: dict[str, 
             (cells[positions[name]] for name in objectives), key=lambda cell: (is_gap(cell), cell == "")
         )
         is_full = 2 * sum(cells[position] != "" for position in positions.values()) > len(columns)
-        is_limit = result == "" and any(SUMMARY.fullmatch(folded(spelled(cell))) for cell in cells)
+        is_limit = result == "" and any(LABEL.fullmatch(folded(spelled(cell))) for cell in cells)
         if not is_gap(result) or (is_full and not is_limit):
             results[row] = result
     blank = [row for row, result in results.items() if result == ""]

@@ -114,8 +114,12 @@ class EntryReader:
         if replicates := _replicate_columns(table, problem):
             table.notes.append(f"{table.place}: {', '.join(replicates)} was not read; {_AS_ROWS}")
 
-    def __iter__(self) -> Iterator[Entry]:
+    def entries(self) -> list[Entry]:
         """Rows with neither an id nor a result say nothing, and are left out, as are those with errors."""
+        self._question_fractions(entries := list(self._read_rows()))
+        return entries
+
+    def _read_rows(self) -> Iterator[Entry]:
         doubts = self.table.doubts
         for row, cells in self.table.rows.items():
             start = len(doubts)
@@ -139,6 +143,15 @@ class EntryReader:
             if all(doubt.if_meant for doubt in doubts[start:]):
                 check = spelled(self._cell(row, self.layout.check)).casefold()
                 yield Entry(self.table, row, trial, check, params, given, label, values, reason, self._units)
+
+    def _question_fractions(self, entries: Sequence[Entry]) -> None:
+        """Doubt a column of percentages that all lie below 1, where earlier ones did not."""
+        for name in self._results.keys() & self._problem.outcomes:
+            shown = [abs(entry.values[name]) for entry in entries if entry.values.get(name)]
+            is_small = len(shown) > 1 and max(shown) <= 1 and self._known[name].high > 10
+            if is_small and self._results[name].in_percent and not self._results[name].has_percent_signs:
+                message = "every result is at most 1, unlike earlier ones; multiply fractions by 100"
+                self._doubt(self.table.header_row, name, message, "reads them as percentages")
 
     def _trial(self, row: int, *, needed: bool) -> Trial | None:
         text = spelled(self._cell(row, ID))
@@ -226,9 +239,10 @@ class EntryReader:
 
 
 def _replicate_columns(table: Table, problem: Problem) -> list[str]:
-    """Titles such as `Yield 2 (%)` and `yield_rep1`."""
+    """Titles such as `Yield 2 (%)`, `yield_rep1`, `Yield B` and `Rep 3`."""
     outcomes = "|".join(re.escape(folded(split_title(name)[0])) for name in problem.outcomes)
-    numbered = re.compile(rf"({outcomes})(\W*\(.*\))?[\W_]*(rep|replicate|run|r|n)?[\W_]*\d+\b")
+    ending = r"[\W_]*(rep|replicate|run|r|n)?[\W_]*\d+|[ _][a-d]"
+    numbered = re.compile(rf"(({outcomes})(\W*\(.*\))?({ending})|rep(licate)?[\W_]*\d+)\b")
     return [
         repr(title)
         for title in table.titles

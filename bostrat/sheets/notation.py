@@ -68,6 +68,13 @@ def looks_numeric(cell: Cell) -> bool:
     return quantity is not None and (not quantity.unit or is_unit(quantity.unit))
 
 
+def is_rounding(shown: float, exact: float, *, decimals: int = 0) -> bool:
+    """Whether `shown` is `exact` rounded, to `decimals` places or more."""
+    digits, _, exponent = repr(shown).partition("e")
+    places = len(digits.partition(".")[2].rstrip("0")) - int(exponent or 0)
+    return abs(shown - exact) <= max(0.500001 * 10.0 ** -max(places, decimals), 1e-14 * abs(exact))
+
+
 def unit_of(text: str) -> str:
     """One spelling for each common unit: `[hours]` is `h`."""
     unit = "".join(unicodedata.normalize("NFKC", text).strip("()[] -–").split())
@@ -98,6 +105,8 @@ class Notation(NamedTuple):
 
     decimal_mark: str
     thousands_mark: str = ""
+    shows_point: bool = False
+    """Whether a cell proves the decimal point, as against its being usual."""
 
     @classmethod
     def of(cls, cells: Iterable[Cell], usual_mark: str) -> Notation:
@@ -111,4 +120,6 @@ class Notation(NamedTuple):
                 if not MAYBE_THOUSANDS.fullmatch(quantity.digits):
                     decimal.update(set(quantity.digits) & set(".,"))
         decimal |= {"," if mark == "." else "." for mark in thousands}
-        return cls("") if len(decimal) > 1 else cls("".join(decimal) or usual_mark, "".join(thousands))
+        if len(decimal) > 1:
+            return cls("")
+        return cls("".join(decimal) or usual_mark, "".join(thousands), "." in decimal)

@@ -21,9 +21,10 @@ Experiment = Entry | Trial
 _LOOKAHEAD = 100
 """How many trials that are alike are tried for a row. The bound keeps the time linear."""
 
-
 _ENDS_OF_SCALES = {0, 100}
 """Results that come again by chance."""
+_PROVING_DIGITS = 4
+"""So many digits of unchanged results show that a sheet is an edit. A sheet of another name needs more."""
 
 
 def origin(entry: Entry, first_id: int) -> str:
@@ -174,8 +175,15 @@ def _pair_unnamed(pairing: _Pairing, origins: dict[str, list[Trial]], replicates
     pairing.pair(place, lambda change: not change.settings, lambda trial: _origin_of(trial) in edited)
     pairing.pair(_result, lambda change: len(change.settings) == 1, lambda trial: _origin_of(trial) in edited)
     edits, distinctive = pairing.changes[len(known) :], _distinctive(pairing.changes)
-    evidence = sum(change.trial in distinctive for change in known)
+    unchanged = [change.trial for change in known if change.trial in distinctive]
+    digits = sum(
+        len(f"{value:g}".lstrip("-0.").replace(".", ""))
+        for each in unchanged
+        for value in each.values.values()
+    )
+    evidence = len(unchanged)
     is_typo = evidence >= max(2, 10 * (sum(not change.settings for change in edits) - 1))
+    is_typo &= digits >= _PROVING_DIGITS * (1 if all(map(is_own, edits)) else 1.5)
     pairing.changes[len(known) :] = [
         replace(change, certain=is_typo and (not change.settings or change.trial in distinctive))
         for change in edits

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from bostrat.errors import SpecError
-from bostrat.sheets.cells import Cell, folded
+from bostrat.sheets.cells import Cell, folded, spelled
 from bostrat.sheets.notation import (
     MAYBE_THOUSANDS,
     PLAIN,
@@ -32,8 +32,11 @@ class Known(NamedTuple):
 class NumberColumn:
     def __init__(self, table: Table, position: int, name: str, notation: Notation, known: Known) -> None:
         self._table, self._position, self._notation = table, position, notation
-        quantities = filter(None, (_quantity(cells[position]) for cells in table.rows.values()))
+        quantities = set(filter(None, (_quantity(cells[position]) for cells in table.rows.values())))
         self._cell_units = {quantity.unit for quantity in quantities}
+        # `1,250` among whole numbers is grouped, but beside `1.3` it may be a slip of the key.
+        if notation.shows_point and not any("." in quantity.digits for quantity in quantities):
+            self._notation = notation._replace(thousands_mark=",")
         expected = [unit for unit in (split_title(name)[1], *known.units) if unit]
         title = table.titles[position]
         if folded(title) == folded(name) and title in (title.upper(), title.lower()):
@@ -55,7 +58,8 @@ class NumberColumn:
         """The unit that the sheet adds to what is known."""
         self._units = [stated, *expected] if stated else expected
         self.in_percent = any("%" in unit for unit in self._units)
-        self._expects_signs = "%" in self._cell_units or (self.in_percent and not stated and largest > 1)
+        self.has_percent_signs = "%" in self._cell_units
+        self._expects_signs = self.has_percent_signs or (self.in_percent and not stated and largest > 1)
 
     def read(self, row: int) -> tuple[float, float | None] | None:
         """A cell's number and its deviation, or `None` if it holds no number. Raises if it is unclear."""
@@ -94,4 +98,4 @@ class NumberColumn:
 
 
 def _quantity(cell: Cell) -> Quantity | None:
-    return Quantity("") if isinstance(cell, float) else split_quantity(cell)
+    return Quantity(spelled(cell)) if isinstance(cell, float) else split_quantity(cell)

@@ -39,6 +39,18 @@ def followers(drafted: Mapping[str, Drafted], categories: Collection[str]) -> di
     return settled
 
 
+def possible_followers(drafted: Mapping[str, Drafted]) -> dict[str, str]:
+    """The columns that stay the same wherever a category does while others change, but in few rows."""
+    varying = {title: found for title, found in drafted.items() if found.kind != "fixed"}
+    settings = len(set(zip(*(found.values for found in varying.values()), strict=True)))
+    unproven: dict[str, str] = {}
+    for name, category in varying.items():
+        if name not in unproven and category.kind == "categorical" and len(set(category.values)) < settings:
+            others = (title for title in varying if title != name and title not in unproven.values())
+            unproven |= {title: name for title in others if _values_by_level(category, varying[title])}
+    return unproven
+
+
 def _values_by_level(category: Drafted, other: Drafted) -> dict[Any, Any] | None:
     """The one value that `other` has with each level of a category, or `None` if it has several."""
     pairs = {pair for pair in zip(category.values, other.values, strict=True) if None not in pair}

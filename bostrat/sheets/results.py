@@ -56,7 +56,7 @@ class Reading:
         missing = partial(missing_columns, problem=problem, ignore=ignore)
         self._tables = read_tables(path, names, missing, worksheets, encoding)
         self.readers = [EntryReader(table, problem, trials, ignore) for table in self._tables]
-        self.entries = [entry for reader in self.readers for entry in reader]
+        self.entries = [entry for reader in self.readers for entry in reader.entries()]
         self.matched, self.new, self.changes = list[Change](), list[Entry](), list[Change]()
         if check_ids(problem.space, self.entries):
             self.matched, self.new = match(problem, self.entries, trials, replicates=replicates)

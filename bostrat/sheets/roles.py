@@ -9,7 +9,7 @@ from bostrat.problem.problem import NOISE_SUFFIX, RESERVED_NAMES
 from bostrat.sheets.cells import Cell, Shown, folded, spelled
 from bostrat.sheets.notation import looks_numeric, split_title
 from bostrat.sheets.parameters import FEW_LEVELS, DataCell, Drafted, draft_parameter, is_gap
-from bostrat.sheets.relations import constrain, describe, followers, mixture
+from bostrat.sheets.relations import constrain, describe, followers, mixture, possible_followers
 
 _MANY_ROWS = 12
 _DESIGN_COLUMNS = 3
@@ -21,7 +21,12 @@ _REMARKS = re.compile(
 _LABEL = re.compile(
     r"(^|[\W_])(id|index|entry|no|nr|run|sample|experiment|exp|trial|well|vial)\.?$|^#$|^unnamed.*"
 )
-_RESULT = re.compile(r"(^|[\W_])(yield|conversion|selectivity|ee|efficiency|accuracy|loss|score)$")
+_RESULT = re.compile(
+    r"(^|[\W_])"
+    r"(yield|conversion|selectivity|ee|(im)?purity|efficiency|accuracy|loss|score|result|response)$"
+)
+_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T][\d:.]+Z?)?")
+_NUMBERED = re.compile(r"(?P<stem>.*\D)?(?P<number>\d{1,9})")
 
 
 class Roles:
@@ -54,7 +59,10 @@ class Roles:
         parts, total = mixture(candidates)
         self.constraints = [constrain({title: candidates[title] for title in parts}, total)] if parts else []
         self._drop_followers(chosen or candidates.keys() - self._doubts().keys(), keep={*chosen, *parts})
-        doubts = {} if chosen else {title: why for title, why in self._doubts().items() if title not in parts}
+        doubts = self._doubts()
+        plain = {title: found for title, found in self.parameters.items() if title not in doubts}
+        doubts |= {title: f"it may only describe {name}" for title, name in possible_followers(plain).items()}
+        doubts = {} if chosen else {title: why for title, why in doubts.items() if title not in parts}
         self.in_doubt = [title for title in titles if title in doubts]
         self.left_out |= doubts | dict.fromkeys(
             self.parameters.keys() - candidates.keys(), "it was not chosen"
@@ -78,7 +86,10 @@ class Roles:
     def _doubts(self) -> dict[str, str]:
         """The columns that may be no settings, each with the reason. People put settings before results."""
         varying = [title for title, found in self.parameters.items() if found.kind != "fixed"]
-        doubts = {title: reason for title in varying if (reason := _doubt(title, self._columns[title]))}
+        reasons = (
+            (each, _doubt(each, self._columns[each], has_company=len(varying) > 1)) for each in varying
+        )
+        doubts = {title: reason for title, reason in reasons if reason}
         leading = set(takewhile(lambda title: title in self._columns, self._titles))
         others = [title for title in varying if title not in doubts]
         before = [title for title in others if title in leading]
@@ -119,11 +130,15 @@ def _why_no_setting(title: str, column: Sequence[DataCell]) -> str | None:
     return None
 
 
-def _doubt(title: str, column: Sequence[DataCell]) -> str | None:
+def _doubt(title: str, column: Sequence[DataCell], *, has_company: bool) -> str | None:
     cells = [each.cell for each in column if not is_gap(each.cell)]
     distinct = len(set(cells)) == len(cells)
     if distinct and _counts_up(cells, 4) and (len(cells) > FEW_LEVELS or "1" in map(spelled, cells[:2])):
         return "it counts the rows"
+    if has_company and _runs_on(cells):
+        return "it counts the rows"
+    if cells and all(_DATE.fullmatch(spelled(cell)) for cell in cells):
+        return "it holds dates"
     if distinct and len(cells) >= _MANY_ROWS and not any(map(looks_numeric, cells)):
         return "its text never repeats"
     if _RESULT.search(folded(split_title(title)[0])):
@@ -137,6 +152,14 @@ def _doubt(title: str, column: Sequence[DataCell]) -> str | None:
 
 def _is_zero(cell: Cell) -> bool:
     return bool(re.fullmatch(r"0([.,]0*)?", spelled(cell)))
+
+
+def _runs_on(cells: Sequence[Cell]) -> bool:
+    """Whether each cell is the one above it plus one, as are 11, 12, 13, 14 and S-01, S-02, S-03, S-04."""
+    matches = (_NUMBERED.fullmatch(spelled(cell)) for cell in cells)
+    starts = {match and (match["stem"], int(match["number"]) - row) for row, match in enumerate(matches)}
+    start = starts.pop() if len(starts) == 1 and len(cells) >= 4 else None
+    return start is not None and not looks_numeric(f"{start[0] or 'x'}1")  # unlike 0.1, 0.2, 0.3, 0.4
 
 
 def _counts_up(cells: Collection[Cell], least: int) -> bool:

@@ -8,6 +8,7 @@ from bostrat.problem import Categorical, Fixed, Integer, Ordinal, Params, Real, 
 from bostrat.problem.parameters import BaseParameter, is_number
 from bostrat.sheets.cells import Cell, Vocabulary, spelled
 from bostrat.sheets.doubts import MAX_DOUBTS, raise_doubts
+from bostrat.sheets.notation import is_rounding
 from bostrat.sheets.quantities import Known, NumberColumn
 from bostrat.sheets.table import Table
 
@@ -23,13 +24,6 @@ def as_cell(value: Any) -> Cell:
     if isinstance(value, float | str):
         return value
     return float(value) if is_number(value) and abs(value) <= _EXACT_INTEGERS else spelled(value)
-
-
-def is_rounding(shown: float, exact: float, *, decimals: int = 0) -> bool:
-    """Whether `shown` is `exact` rounded, to `decimals` places or more."""
-    digits, _, exponent = repr(shown).partition("e")
-    places = len(digits.partition(".")[2].rstrip("0")) - int(exponent or 0)
-    return abs(shown - exact) <= max(0.500001 * 10.0 ** -max(places, decimals), 1e-14 * abs(exact))
 
 
 def same_setting(parameter: BaseParameter, shown: Any, exact: Any) -> bool:
@@ -84,11 +78,12 @@ class SettingsReader:
         }
         self._levels = {name: set(filter(is_number, values)) for name, values in listed.items()}
         numbers = {name: at for name, at in self.positions.items() if self._levels[name] or not listed[name]}
-        for row, position in table.drop_summaries(self._is_category):
+        read = [*self.positions.values(), *(numeric := list(numeric))]
+        for row, position, _ in table.drop_summaries(read, self._is_category):
             if position not in self._words:
                 message = "this row may be about the other rows; delete it if so"
                 table.doubt(row, position, message, "reads it as an experiment")
-        table.question_hidden([*self.positions.values(), *(numeric := list(numeric))])
+        table.question_hidden(read)
         self.notation = table.notation([*numbers.values(), *numeric])
         self.numbers = {
             name: NumberColumn(table, at, name, self.notation, Known(units.get(name, ()), *self._range(name)))

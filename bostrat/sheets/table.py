@@ -1,8 +1,7 @@
 """A table as people save it: under titles, with units, empty rows and totals."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -13,18 +12,15 @@ from bostrat.sheets.grid import Grid
 from bostrat.sheets.header import Names
 from bostrat.sheets.layout import read_verdict
 from bostrat.sheets.notation import Notation, is_unit, looks_numeric, unit_of
+from bostrat.sheets.summaries import Summary, find_summaries
 
 _BRACKETED = re.compile(r"\(.*\)|\[.*]|[-–%]")
 _UNIT = re.compile(r"(1/)?[^\d<>≤≥~≈=+#-].{0,19}")
 _TYPE = re.compile(
     r"units?|types?|text|str(ing)?|num(ber|eric|erical)?|int(eger)?\d*|float\d*|real|double|bool(ean)?|date|"
-    r"categor(y|ical)|continuous|discrete|nominal|ordinal|factor|response|input|output"
+    r"categor(y|ical)|continuous|discrete|nominal|ordinal|(factor|response|input|output) ?\d*|"
+    r"object|char(acter)?|m(ax|in)imi[sz]e"
 )
-SUMMARY = re.compile(
-    r"((grand |sub-?)?totals?|averages?|avg|means?)\b.{0,20}|(sum|median|m(ax|in)(imum)?|lowest|highest|"
-    r"increment|count|s\.?d|std|std?\.? ?dev|standard (deviation|error)|variance|sem|%? ?rsd)[.:]?"
-)
-"""The labels of rows that are about the experiments."""
 
 
 class Table:
@@ -52,6 +48,9 @@ class Table:
             del self.rows[number]
         self.units = [""] * width
         """What a row of units says of each column."""
+        above = [unit_of(spelled(cell)) for cell in grid.rows[header - 1][:width]] if header else []
+        if all(map(is_unit, filter(None, above))):
+            self.units[: len(above)] = above
         self._take_units()
 
     def doubt(self, row: int, position: int | None, message: str, if_meant: str = "") -> None:
@@ -93,29 +92,15 @@ class Table:
             if row in self.rows:
                 self.doubt(row, None, f"it is {how}; delete the row, or show it plainly", "reads it")
 
-    def drop_summaries(self, is_experiment: Callable[[list[Cell], int], bool]) -> list[tuple[int, int]]:
-        """Take out rows such as `Average`, and return the labels of those that may be experiments after all.
-
-        `is_experiment` is given a row and the position of its label, which may be a category such as `max`.
-        """
-        found = ((number, _summary_label(row)) for number, row in self.rows.items())
-        labels = {row: at for row, at in found if at is not None and not is_experiment(self.rows[row], at)}
-        others = [number for number in self.rows if number not in labels]
-        uses = Counter(self.rows[number][at] for number, at in labels.items())
-        among_words = {
-            at
-            for at in set(labels.values())
-            if not others
-            or any(self.rows[row][at] != "" and not looks_numeric(self.rows[row][at]) for row in others)
-        }
-        unsure = []
-        for number, at in labels.items():
-            label = self.rows[number][at]
-            if at in among_words and (uses[label] > 1 or not others or number < others[-1]):
-                unsure.append((number, at))  # such as an operator named Max
-            else:
-                self._drop(number, f"({label!r}) is about the other rows, and was not read")
-        return unsure
+    def drop_summaries(
+        self, read: Collection[int], is_category: Callable[[list[Cell], int], bool] = lambda *_: False
+    ) -> list[Summary]:
+        """Take out rows such as `Average`, and return those in doubt. See `find_summaries`."""
+        found = list(find_summaries(self.rows, read, is_category))
+        for row, position, certain in found:
+            if certain:
+                self._drop(row, f"({self.rows[row][position]!r}) is about the other rows, and was not read")
+        return [summary for summary in found if not summary.certain]
 
     def _take_units(self) -> None:
         """Take out the first rows while they hold only units, such as `°C` and `[min]`, or types."""
@@ -142,12 +127,3 @@ class Table:
         del self.rows[number]
         self.alone = False
         self.notes.append(f"{self.place}: row {number} {reason}")
-
-
-def _summary_label(row: list[Cell]) -> int | None:
-    """The position of a word such as `Total`, if it is the row's first word and stands before a number."""
-    for position, cell in enumerate(row):
-        if isinstance(cell, str) and (cell[:1].isalpha() or cell[:1] == "%"):
-            is_label = SUMMARY.fullmatch(cell.casefold()) and any(map(looks_numeric, row[position:]))
-            return position if is_label else None
-    return None
