@@ -9,7 +9,7 @@ import bostrat
 
 ROOT = Path(bostrat.__file__).parent
 LAYERS = [
-    {"display", "errors", "limits"},
+    {"display", "errors", "limits", "shell"},
     {"files", "spec"},
     {"problem"},
     {"recipes"},

@@ -10,8 +10,8 @@ import pytest
 from sheet_helpers import fill, load, save
 from typer.testing import CliRunner
 
-from bostrat import Study, replay
-from bostrat.cli import app, lab, shell
+from bostrat import Study, replay, shell
+from bostrat.cli import app, lab
 from bostrat.problem.trials import CONFIRMING
 from bostrat.run.config import Config
 

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import shlex
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -18,6 +17,7 @@ from bostrat.run import loop
 from bostrat.run.config import Config
 from bostrat.run.importing import allow_imports_from
 from bostrat.run.worker.signals import Terminated
+from bostrat.shell import command
 from bostrat.study import Study
 
 INTERRUPTED = 130
@@ -82,7 +82,7 @@ def run(
                 ending = loop.run(study, evaluator, on_change)
         return reports.summary(study, ending)
     except (KeyboardInterrupt, Terminated) as interruption:
-        again = shlex.join(["bostrat", "run", str(config)])
+        again = command("run", config)
         code = int(getattr(interruption, "code", INTERRUPTED))
         stop(f"Interrupted. Every finished result is saved; resume with: {again}", code)
 

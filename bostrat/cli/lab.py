@@ -14,12 +14,12 @@ from bostrat import sheets
 from bostrat.cli import answers
 from bostrat.cli.commands import AsJson, ConfigPath, RecordPath, app
 from bostrat.cli.output import Report, note, reported, table
-from bostrat.cli.shell import command
 from bostrat.errors import BostratError
 from bostrat.files import replaced
 from bostrat.problem.trials import CONFIRMING
 from bostrat.run.config import Config
 from bostrat.sheets.layout import why_repeated
+from bostrat.shell import command
 from bostrat.study import Study
 
 _SHOWN = 20

@@ -1,7 +1,6 @@
 """One page that gives a study's answer, and the reasons to believe it or not."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -18,6 +17,7 @@ from bostrat.files import as_path, replaced
 from bostrat.insight import plots
 from bostrat.insight.style import NothingToPlot, shown
 from bostrat.problem import Problem, Trial
+from bostrat.shell import quoted
 from bostrat.study import Study
 
 _MAX_CELLS, _MAX_PARAMETERS, _MAX_FRONT, _MAX_OBJECTIVES = 300_000, 50, 100, 4
@@ -59,7 +59,7 @@ def _page(study: Study) -> str:
         study=study,
         problem=study.problem,
         title=study.record.stem if study.record else "Study",
-        record=study.record and shlex.quote(study.record.name),
+        record=study.record and quoted(study.record.name),
         parameters=list(study.problem.parameters)[:_MAX_PARAMETERS],
         diagnosis=study.diagnose(),
         figures=figures,

@@ -8,9 +8,13 @@ _SAFE_ON_WINDOWS = re.compile(r"[\w./\\:+-]+")
 
 
 def command(*words: object) -> str:
-    """A `bostrat` command, quoted for this platform's shell. cmd.exe would keep single quotes."""
-    quote = _quote_for_windows if sys.platform == "win32" else shlex.quote
-    return " ".join(["bostrat", *(quote(str(word)) for word in words)])
+    """A `bostrat` command with these arguments."""
+    return " ".join(["bostrat", *(quoted(str(word)) for word in words)])
+
+
+def quoted(word: str) -> str:
+    """One argument, for this platform's shell. cmd.exe would keep single quotes."""
+    return _quote_for_windows(word) if sys.platform == "win32" else shlex.quote(word)
 
 
 def _quote_for_windows(word: str) -> str:
