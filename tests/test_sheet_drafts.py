@@ -136,6 +136,12 @@ def test_descriptors_that_cannot_tell_categories_apart_are_left_out(draft):
     assert ("descriptors" in found.parameters["acid"], list(found.left_out)) == (False, ["protons"])
 
 
+def test_categories_that_lost_characters_are_not_merged(tmp_path):
+    (path := tmp_path / "a.csv").write_bytes("colour,y\ngrün,1\ngrän,2\nrot,3\n".encode("cp850"))
+    assert refusal(sheets.draft, path, {"y": "maximize"}).count("pass --encoding") == 2
+    assert len(sheets.draft(path, {"y": "maximize"}, encoding="cp850").parameters["colour"]["values"]) == 3
+
+
 def test_every_doubtful_setting_is_listed_but_no_result(tmp_path):
     rows = [["heat", "y"], [">200", 1], [20, "<1"], ["~30", 1], [40, 1], [50, 2]]
     message = refusal(sheets.draft, save(tmp_path / "a.csv", rows), {"y": "maximize"})

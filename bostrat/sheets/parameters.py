@@ -82,6 +82,8 @@ def draft_parameter(column: Sequence[DataCell]) -> Drafted:
     for each in filled:
         if isinstance(each.cell, Shown):
             each.doubt("")
+        elif "\N{REPLACEMENT CHARACTER}" in spelled(each.cell):  # different values would look alike
+            each.doubt(f"{each.cell!r} has lost a character; correct it, or pass --encoding")
     texts = [spelled(each.cell) for each in filled if not looks_numeric(each.cell)]
     words = [text for text in texts if not is_gap(text)]
     padded = any(isinstance(each.cell, str) and _ZERO_PADDED.fullmatch(each.cell) for each in filled)
