@@ -12,6 +12,7 @@ from contextlib import suppress
 import pytest
 
 from bostrat import Study, optimize, replay
+from bostrat.engine.job import isolated
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.loop import run
 from bostrat.run.options import Options
@@ -64,6 +65,22 @@ def test_a_child_forked_during_another_threads_ask_can_ask(tmp_path, slow_ask, m
     child.join(60)
     assert child.exitcode == 0
     assert len(study.trials) == 2 + recorded
+
+
+def test_a_child_forked_while_another_thread_is_inside_the_engine_can_ask():
+    def hold():
+        with isolated(study._adviser()._job()):
+            inside.set()
+            assert forked.wait(60)
+
+    study, inside, forked = Study(PLANE, "sobol", 0), threading.Event(), threading.Event()
+    study.ask()
+    threading.Thread(target=hold).start()
+    assert inside.wait(60)
+    child = start(study.ask)
+    forked.set()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def test_a_child_forked_during_another_threads_transaction_sees_none_of_it(tmp_path):

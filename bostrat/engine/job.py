@@ -1,6 +1,7 @@
 """One call into the engine, and the scope that keeps it apart from the caller's globals."""
 
 import functools
+import os
 import random
 import threading
 import warnings
@@ -19,6 +20,16 @@ from bostrat.problem import Comparison, Params, Problem, Trial
 from bostrat.recipes import Compute, Strategy
 
 _GLOBALS = threading.RLock()
+
+
+def _renew_lock() -> None:
+    """A forked child lacks the thread that may have held it."""
+    global _GLOBALS
+    _GLOBALS = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The sampler: Optuna's protocol, answered from the trials in its storage."""
 
 import logging
+import os
 import secrets
 import threading
 import zlib
@@ -34,6 +35,16 @@ _CLASH = 0.05
 """Suggestions made at the same moment clash if no setting differs by this share of its range."""
 _ATTEMPTS = 8
 _SEED_KEY = "bostrat:seed"
+
+
+def _renew_lock() -> None:
+    """A forked child lacks the thread that may have held it."""
+    global _TURN
+    _TURN = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 class _Options(Spec):
