@@ -14,6 +14,14 @@ from bostrat.run.loop import run
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 LINE = {"parameters": {"x": UNIT}, "objectives": {"y": "minimize"}}
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+SLURM = {
+    "cores": 2,
+    "memory": "1GB",
+    "queue": "short",
+    "scheduler_options": {"host": "127.0.0.1"},
+    "worker_extra_args": LOOPBACK,
+}
 
 GATED = """\
 import os, pathlib, sys, time

@@ -13,18 +13,9 @@ import dask
 import distributed  # noqa: F401 (it loads the defaults that a test overrides)
 import psutil
 import pytest
-from running import LINE, GatedRun, alive, until
+from running import LINE, LOOPBACK, SLURM, GatedRun, alive, until
 
 from bostrat import BostratError, Study, optimize, replay
-
-LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-SLURM = {
-    "cores": 2,
-    "memory": "1GB",
-    "queue": "short",
-    "scheduler_options": {"host": "127.0.0.1"},
-    "worker_extra_args": LOOPBACK,
-}
 
 
 @pytest.fixture
