@@ -18,6 +18,7 @@ LAYERS = [
     {"recommend", "replaying"},
     {"comparing", "diagnosing", "stopping"},
     {"study"},
+    {"arguments"},
     {"sheets"},
     {"run", "integrations", "insight"},
     {"__init__"},

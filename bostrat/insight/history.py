@@ -1,6 +1,6 @@
 """Figures of what was measured. They fit no model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, cycle, islice
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from bostrat.arguments import require_study, takes_study
 from bostrat.errors import BostratError
 from bostrat.insight import style
 from bostrat.insight.style import NothingToPlot, label, markers, styled
@@ -23,6 +24,7 @@ _MAX_VOLUME_OBJECTIVES, _VOLUME_STEPS = 5, 100
 _HOLLOW = {"color": style.GREY, "symbol": "circle-open"}
 
 
+@takes_study
 def progress(study: Study, objective: str | None = None) -> go.Figure:
     """Each result in turn, and the best that counts so far."""
     problem, trials = study.problem, study.trials
@@ -55,6 +57,7 @@ def progress(study: Study, objective: str | None = None) -> go.Figure:
     return styled(figure, f"Progress of {name}", "trial", name)
 
 
+@takes_study
 def parallel(
     study: Study, objective: str | None = None, parameters: Sequence[str] | None = None
 ) -> go.Figure:
@@ -83,6 +86,7 @@ def parallel(
     )
 
 
+@takes_study
 def front(study: Study) -> go.Figure:
     """The measured Pareto front for each pair of objectives, and how its hypervolume has grown."""
     problem, trials = study.problem, study.trials
@@ -109,6 +113,7 @@ def front(study: Study) -> go.Figure:
     return styled(figure, "The measured front", height=60 + 320 * rows)
 
 
+@takes_study
 def trust_regions(study: Study) -> go.Figure:
     """The side of each region. A jump back up from the bottom is a restart."""
     if not (history := study.region_lengths):
@@ -122,6 +127,7 @@ def trust_regions(study: Study) -> go.Figure:
     return styled(figure, "Trust regions", "trial", "side, as a share of the range").update_yaxes(type="log")
 
 
+@takes_study
 def timeline(study: Study) -> go.Figure:
     """What each worker was doing, and when."""
     runs = [
@@ -150,7 +156,12 @@ def compare(studies: Mapping[str, Study | Sequence[Study]]) -> go.Figure:
     """The best result so far, or the hypervolume: the median and quartiles of each label's studies."""
     if not isinstance(studies, Mapping):
         raise BostratError("give the studies by label, as in {'auto': [first, second]}")
-    groups = {name: [each] if isinstance(each, Study) else list(each) for name, each in studies.items()}
+    groups = {
+        name: list(
+            map(require_study, each if isinstance(each, Iterable) and not isinstance(each, str) else [each])
+        )
+        for name, each in studies.items()
+    }
     runs = {
         name: [(study.problem, study.trials) for study in group] for name, group in groups.items() if group
     }

@@ -8,6 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from bostrat.arguments import takes_study
 from bostrat.errors import BostratError
 from bostrat.insight import style
 from bostrat.insight.style import NothingToPlot, label, markers, styled
@@ -24,6 +25,7 @@ _SLICE_POINTS, _CONTOUR_POINTS = 60, 30
 _STAR = {"symbol": "star", "size": 13, "color": style.ORANGE, "line": {"width": 1, "color": "black"}}
 
 
+@takes_study
 def slices(study: Study, objective: str | None = None, parameters: Sequence[str] | None = None) -> go.Figure:
     """The prediction and its 95% interval along each parameter, through the best point.
 
@@ -76,6 +78,7 @@ def slices(study: Study, objective: str | None = None, parameters: Sequence[str]
     )
 
 
+@takes_study
 def contour(study: Study, objective: str | None = None, parameters: Sequence[str] | None = None) -> go.Figure:
     """The prediction over two parameters, by default those that matter most, with the rest at their best."""
     problem, name = study.problem, style.objective_named(study.problem, objective)
@@ -112,6 +115,7 @@ def contour(study: Study, objective: str | None = None, parameters: Sequence[str
     return styled(figure, f"Predicted {name} around the best point (★), with the results", height=440)
 
 
+@takes_study
 def importance(study: Study, objective: str | None = None) -> go.Figure:
     """Each parameter's share of the variation in the model. With interactions, they add up to over 100%."""
     name = style.objective_named(study.problem, objective)
@@ -127,6 +131,7 @@ def importance(study: Study, objective: str | None = None) -> go.Figure:
     )
 
 
+@takes_study
 def leave_one_out(study: Study, objective: str | None = None) -> go.Figure:
     """Each result against its prediction from all the others, with the 95% interval."""
     name, trials = style.objective_named(study.problem, objective), study.trials

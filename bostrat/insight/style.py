@@ -1,6 +1,6 @@
 """What all the figures share: colours, axes, and the escaping of users' text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
@@ -99,14 +99,16 @@ def axis(name: str, parameter: BaseParameter) -> dict[str, Any]:
 
 def objective_named(problem: Problem, name: str | None) -> str:
     """By default the first."""
-    if name is not None and name not in problem.objectives:
+    if name is not None and name not in list(problem.objectives):
         raise BostratError(f"{name!r} is not an objective; {remedy(name, problem.objectives)}")
     return name or next(iter(problem.objectives))
 
 
 def parameters_named(problem: Problem, names: Sequence[str] | None) -> list[str]:
     """By default all that vary."""
-    names = [names] if isinstance(names, str) else names
-    for name in (name for name in names or () if name not in problem.space.free):
-        raise BostratError(f"{name!r} is not a parameter that varies; {remedy(name, problem.space.free)}")
-    return list(problem.space.free if names is None else names)
+    if names is not None:
+        names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    free = list(problem.space.free)
+    if unknown := [name for name in names or () if name not in free]:
+        raise BostratError(f"{unknown[0]!r} is not a parameter that varies; {remedy(unknown[0], free)}")
+    return free if names is None else list(names)

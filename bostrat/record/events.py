@@ -182,7 +182,8 @@ _KINDS: dict[str, type[Event]] = {kind.model_fields["event"].default: kind for k
 
 
 def to_line(event: Event) -> bytes:
-    return json.dumps(event.to_dict(), ensure_ascii=False).encode() + b"\n"
+    # A file's name may hold a lone surrogate, whose escape is JSON's too.
+    return json.dumps(event.to_dict(), ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
 
 def joined(lines: Sequence[bytes]) -> bytes:

@@ -86,7 +86,9 @@ def retrying(ledger: Ledger, trials: Iterable[Trial | int] | None) -> Retry | No
     if trials is None:
         named = [trial for trial in ledger.trials if trial.status == "failed" and not trial.added]
     else:
-        named = [find_trial(ledger, trial) for trial in trials]
+        named = [
+            find_trial(ledger, trial) for trial in (trials if isinstance(trials, Iterable) else [trials])
+        ]
     barred = {trial.id for trial in breaches(ledger.problem, named)}
     barred |= {trial.id for trial in named if not trial.admissible}
     ids = sorted({trial.id for trial in named} - barred)
@@ -119,6 +121,8 @@ def lent_rows(lender: Ledger, borrower: Ledger) -> list[Row]:
 def borrowing(ledger: Ledger, name: str | None, rows: list[Row]) -> Borrow | None:
     """`None` if these very rows are borrowed already. A row without an objective is skipped."""
     problem, task, kept = ledger.problem, name or "related", []
+    if not isinstance(task, str):
+        raise BostratError(f"a task's name must be text, got {task!r:.200}")
     if rows and (problem.compared or problem.safety):
         raise BostratError("a problem with safety limits or a compared objective cannot use borrowed results")
     if len(ledger.borrowed.keys() | {task}) > MAX_BORROWED_TASKS:

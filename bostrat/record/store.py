@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Self
+from typing import NoReturn, Self
 
 from bostrat.errors import BostratError, RecordError
 from bostrat.record.events import Change, Event, Header, from_fields, joined, to_line
@@ -23,6 +23,11 @@ class Store:
         self._staged: list[bytes] | None = None
         """The lines of an open transaction: in the ledger, but not yet on disk."""
         _OPEN.add(self)
+
+    def __reduce__(self) -> NoReturn:
+        raise BostratError(
+            "a study cannot be pickled or copied; give it a `record`, and open that with Study.load(path)"
+        )
 
     @classmethod
     def create_or_open(cls, path: str | os.PathLike[str] | None, header: Header) -> Self:

@@ -13,7 +13,7 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, Self
 
 from bostrat.errors import BostratError
 from bostrat.problem import Ending, Trial
@@ -33,6 +33,10 @@ class OutageError(BostratError):
     """The objective fails whatever its settings. `study` holds the results so far."""
 
     study: Study
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """Without the study, which cannot leave its process."""
+        return type(self), self.args
 
 
 class _Failure(NamedTuple):

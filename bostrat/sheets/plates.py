@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bostrat.arguments import takes_study
 from bostrat.errors import BostratError
+from bostrat.files import as_path
 from bostrat.problem import Problem, Trial
 from bostrat.problem.trials import is_whole
 from bostrat.sheets.cells import Cell, defused, folded, spelled
@@ -37,6 +39,7 @@ def awaits_result(problem: Problem, trial: Trial) -> bool:
     return (lacking and not problem.compared) or trial.status == "pending"
 
 
+@takes_study
 def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool = False) -> Suggested:
     """Ask for trials, and write them to a sheet. A sheet that is replaced keeps its unfinished trials.
 
@@ -47,7 +50,7 @@ def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool
         pending: Write every trial that awaits a result, and new ones only if `n` is given.
     """
     problem, layout = study.problem, Layout(study.problem)
-    destination, listed = _claim(study, Path(path))
+    destination, listed = _claim(study, as_path(path))
     waiting = [
         trial for trial in study.trials if awaits_result(problem, trial) and (pending or trial.id in listed)
     ]
@@ -68,6 +71,7 @@ def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool
     return Suggested(new, waiting, predictions)
 
 
+@takes_study
 def export(study: Study, path: FilePath) -> int:
     """Write every trial to a sheet, and count them. Telling that sheet changes nothing.
 
@@ -75,7 +79,7 @@ def export(study: Study, path: FilePath) -> int:
         study: The one whose trials to write.
         path: An `.xlsx` or `.csv` file.
     """
-    destination, _ = _claim(study, Path(path))
+    destination, _ = _claim(study, as_path(path))
     problem, layout, trials = study.problem, Layout(study.problem), study.trials
     reported = [name for name in _reported(trials) if name not in (layout.check, layout.why)]
     notes = [

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from bostrat.arguments import takes_study
 from bostrat.problem import Problem, Trial
 from bostrat.sheets.changes import Change
 from bostrat.sheets.doubts import Doubt, raise_doubts
@@ -77,6 +78,7 @@ class Reading:
         return [doubt for doubt in doubts if (doubt.place, doubt.row) in rows]
 
 
+@takes_study
 def tell(
     study: Study,
     path: FilePath,
