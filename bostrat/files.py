@@ -15,7 +15,7 @@ from bostrat.errors import BostratError
 def as_path(path: str | os.PathLike[str]) -> Path:
     """Refuse what cannot name a file, such as `None`, a null character or a name that is too long."""
     try:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):  # the write itself explains those
             Path(path).stat()
     except (TypeError, ValueError, OSError) as error:
         cause = getattr(error, "strerror", error)
