@@ -38,6 +38,7 @@ class Plan:
             self.domain = Embedded(self.domain, part, np.random.default_rng(job.lasting_seed(1, 0)))
         self.picks: list[Array] = []
         self.tags: list[tuple[int, ...]] = []
+        self._setting: Array | None = None
         self.fallbacks: list[str] = []
         self.taken: set[bytes] = set()
         """The points that may not be picked."""
@@ -116,6 +117,11 @@ class Plan:
         self.tags.append(tag)
         return True
 
+    def restart_at(self, setting: Array) -> None:
+        """Withdraw every pick, and hold the shared parameters as the row `setting` has them."""
+        self.picks, self.tags, self._setting = [], [], setting
+        self.grow(self.n)
+
     def exchange(self, first: int, X: Array) -> None:
         """Put `X` in place of the picks from `first` on, if its rows are distinct and not otherwise taken."""
         others, keys = self.taken.difference(self._keys(np.array(self.picks[first:]))), set(self._keys(X))
@@ -126,7 +132,8 @@ class Plan:
         """`box` with shared parameters at this batch's value, and fidelities at their target or else free."""
         box = box or Box.whole(self.space.width)
         box = box.freeing(self.fidelity) if any_fidelity else box.holding(self.fidelity, self.target)
-        return box.holding(self.shared, self.picks[0]) if self.picks else box
+        setting = self.picks[0] if self.picks else self._setting
+        return box if setting is None else box.holding(self.shared, setting)
 
     @property
     def room(self) -> Box:

@@ -1,5 +1,7 @@
 """The pure function at the centre: from a job to points."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,16 +9,18 @@ import numpy as np
 
 from bostrat.engine import plugins, trust  # noqa: F401  # trust registers its part
 from bostrat.engine.batches import fill
+from bostrat.engine.batches.base import site_in_turn
 from bostrat.engine.design import fill_design
 from bostrat.engine.evidence import informative
 from bostrat.engine.fidelities import affordable, cheapest
 from bostrat.engine.job import Job, isolated
 from bostrat.engine.plan import Plan
 from bostrat.engine.pools import is_exhausted
-from bostrat.engine.regions import rounds
+from bostrat.engine.regions import Site, rounds
 from bostrat.engine.schedules import follow
 from bostrat.engine.search.domain import Domain
 from bostrat.engine.search.unreachable import unreachable
+from bostrat.engine.shared import choose_setting
 from bostrat.engine.surrogate import NUMERICAL_ERRORS
 from bostrat.errors import BostratError
 from bostrat.problem import Params
@@ -40,7 +44,14 @@ def propose(job: Job, n: int) -> Proposal:
         for plugin in job.strategy.plugins:
             plugins.load(plugin)
     with isolated(job):  # seeded afresh, as a first import may draw random numbers
-        plan = _filled(Plan(job), n)
+        plan = Plan(job)
+        plan.batch_size = n
+        if plan.shared.any() and n > 1:
+            site = _fill(plan, 1)
+            if plan.picks and not job.problem.safety:
+                with _falling_back(plan, "the first point settled the shared parameters"):
+                    choose_setting(plan, site)
+        _fill(plan, n)
         _explain_shortfall(plan)
         _name_unreachable(plan)
     tried = any(trial.admissible and plan.problem.at_target(trial.params) for trial in plan.trials)
@@ -55,41 +66,48 @@ def propose(job: Job, n: int) -> Proposal:
     return Proposal(points, plan.tags, plan.state, plan.fallbacks)
 
 
-def _filled(plan: Plan, n: int) -> Plan:
-    """`plan` with as many of `n` picks as can be found."""
-    plan.batch_size = n
-    for size in (1, n) if plan.shared.any() else (n,):  # the first pick settles the shared parameters
-        plan.grow(size)
-        try:
-            _follow_strategy(plan)
-        except BostratError:
-            raise
-        except NUMERICAL_ERRORS as error:
-            failure = f"the model failed ({type(error).__name__}: {error})"
-            if plan.problem.safety:
-                raise BostratError(f"{failure}, so no point is known to be safe") from error
-            plan.fell_back(f"{failure}, so space-filling points stood in")
-        if not plan.problem.safety:
-            _fill_anyhow(plan)
-    return plan
+def _fill(plan: Plan, size: int) -> Site | None:
+    """Add picks until there are `size`, or no more can be found. Returns a site, if one was searched."""
+    plan.grow(size)
+    site = None
+    with _falling_back(plan, "space-filling points stood in"):
+        site = _follow_strategy(plan)
+    if not plan.problem.safety:
+        _fill_anyhow(plan)
+    return site
 
 
-def _follow_strategy(plan: Plan) -> None:
-    strategy = plan.strategy
+@contextmanager
+def _falling_back(plan: Plan, consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except BostratError:
+        raise
+    except NUMERICAL_ERRORS as error:
+        failure = f"the model failed ({type(error).__name__}: {error})"
+        if plan.problem.safety:
+            raise BostratError(f"{failure}, so no point is known to be safe") from error
+        plan.fell_back(f"{failure}, so {consequence}")
+
+
+def _follow_strategy(plan: Plan) -> Site | None:
+    strategy, site = plan.strategy, None
     if strategy.schedule:
         follow(strategy.schedule, plan)
     if strategy.acquisition is None:
-        return
+        return None
     initial = strategy.design.initial
     if strategy.chooses_fidelity:  # most of a small budget is left for the model to spend
         initial = int(min(initial, max(3, affordable(plan, cheapest(plan)) / 3)))
     fill_design(plan, initial - plan.turn)
     if not (plan.remaining and informative(plan.problem, plan.results)):
-        return
+        return None
     for sites in rounds(strategy.region, plan):
         fill(strategy.batch, plan, sites)
+        site = site_in_turn(plan, sites)
         if not plan.remaining:
-            return
+            break
+    return site
 
 
 def _fill_anyhow(plan: Plan) -> None:

@@ -1,7 +1,7 @@
 """A changed problem, completed so that it can still read the results of the old one."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from bostrat.errors import SpecError
 from bostrat.problem.parameters import (
@@ -16,8 +16,6 @@ from bostrat.problem.parameters import (
 )
 from bostrat.problem.problem import Problem
 from bostrat.spec import Spec, located
-
-SomeSpec = TypeVar("SomeSpec", bound=Spec)
 
 
 def inheriting(old: Problem, new: Problem, rows: Sequence[Params]) -> Problem:
@@ -112,6 +110,6 @@ def _is_switched_off(name: str, old: Problem, new: Problem) -> bool:
     )
 
 
-def _with(spec: SomeSpec, **changes: Any) -> SomeSpec:
+def _with[SomeSpec: Spec](spec: SomeSpec, **changes: Any) -> SomeSpec:
     """A copy that is checked afresh, and shares no cached value."""
     return spec.from_dict({name: getattr(spec, name) for name in type(spec).model_fields} | changes)

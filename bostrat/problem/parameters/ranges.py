@@ -70,7 +70,7 @@ class _Range(BaseParameter):
 
     def encode(self, values: Sequence[Any] | Array) -> Array:
         low, high = self._ends
-        return ((self._stretch(np.asarray(values, dtype=float)) - low) / (high - low))[:, None]
+        return np.asarray((self._stretch(np.asarray(values, dtype=float)) - low) / (high - low))[:, None]
 
     def relaxed(self, block: Array) -> Array:
         low, high = self._ends
