@@ -250,6 +250,19 @@ def test_what_a_function_returns_after_its_own_sigterm_is_lost_and_rerun(tmp_pat
     assert optimize(objective, LINE, "sobol", budget=1, **options).trials[0].values == {"y": 1}
 
 
+def test_under_slurm_a_sigterm_that_reaches_the_worker_last_still_counts(tmp_path):
+    def objective(params):
+        if (mark := tmp_path / "ended").exists():
+            return 1
+        mark.touch()
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        time.sleep(5)
+        threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGTERM)).start()
+        return 99
+
+    assert optimize(objective, LINE, "sobol", budget=1, env={"SLURM_JOB_ID": "1"}).trial(0).values == {"y": 1}
+
+
 def test_a_sigterm_to_a_functions_forked_child_is_not_the_workers():
     def objective(params):
         calls.append(params)

@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bostrat.errors import BostratError
@@ -112,7 +112,7 @@ class IsolatedCall:
     """Calls the function in a child process, which can be timed out and can crash alone."""
 
     load: Callable[[], ObjectiveFunction]
-    env: Mapping[str, str]
+    env: Mapping[str, str] = field(repr=False)  # Dask logs the arguments of a task that raises
     run_id: str
     """A child is reused within a run only, as the function's file may be edited between runs."""
 

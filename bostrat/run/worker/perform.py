@@ -1,6 +1,8 @@
 """The one function that an executor is asked to run."""
 
+import os
 import shutil
+import time
 from contextlib import suppress
 from dataclasses import asdict, replace
 
@@ -10,6 +12,8 @@ from bostrat.run.worker.signals import sigterms
 from bostrat.run.worker.task import INTERRUPTED, Outcome, Task
 
 _FULL_BELOW_BYTES = 1_000_000
+_SLURM_LAG_SECONDS, _LAG_SHARE = 0.5, 0.1
+"""Slurm signals a job's processes in turn, so a program may obey SIGTERM before its worker gets it."""
 
 
 def perform(task: Task) -> Outcome:
@@ -26,7 +30,7 @@ def perform(task: Task) -> Outcome:
             if folder.attempt == task.attempt:  # Dask reruns a dead worker's tasks, whatever `retries` says
                 return Outcome("lost", "its worker was lost", worker=task.worker)
             folder.prepare(task.params, task.worker, task.attempt, task.inherited_checkpoint)
-            outcome = attempt(task)
+            outcome = attempt(task, _SLURM_LAG_SECONDS if "SLURM_JOB_ID" in os.environ else 0)
             if not outcome.cut_off:
                 with suppress(OSError):  # the coordinator still gets it
                     folder.save_outcome(task.key, asdict(outcome))
@@ -37,11 +41,15 @@ def perform(task: Task) -> Outcome:
         ) from None
 
 
-def attempt(task: Task) -> Outcome:
-    """Do the work, and say how it ended, unless what happened around it says otherwise."""
+def attempt(task: Task, lag: float = 0) -> Outcome:
+    """Do the work, and say how it ended, unless what happened around it says otherwise.
+
+    A SIGTERM still counts for `lag` seconds afterwards, or for less after a short trial.
+    """
     before = sigterms.count()
     with sigterms.listening():
         outcome = task.work.evaluate(task)
+        time.sleep(min(lag, _LAG_SHARE * (outcome.seconds or 0)))
     if sigterms.count() > before:  # many trainers then give what they have so far, and exit with 0
         reason = "its worker got SIGTERM, as at a job's time limit"
         return replace(outcome, status="lost", reason=reason, result=None)

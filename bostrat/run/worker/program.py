@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ _DRAIN_SECONDS = 1
 class Program:
     arguments: Sequence[str]
     directory: Path
-    env: Mapping[str, str]
+    env: Mapping[str, str] = field(repr=False)
     form: Format
     result_file: Path | None
 
