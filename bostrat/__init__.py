@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from bostrat.recommend import Recommendation
     from bostrat.replaying import Replay, replay
     from bostrat.run.optimizing import optimize
+    from bostrat.run.outages import OutageError
     from bostrat.run.worker.task import RunningTrial
     from bostrat.study import Study
 
@@ -40,6 +41,7 @@ __all__ = [
     "Integer",
     "Objective",
     "Ordinal",
+    "OutageError",
     "Problem",
     "Real",
     "Recommendation",
@@ -68,6 +70,7 @@ _HOMES = (
     "replaying",
     "diagnosing",
     "study",
+    "run.outages",
     "run.optimizing",
     "insight.reporting",
 )

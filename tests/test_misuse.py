@@ -6,7 +6,7 @@ import pickle
 import pytest
 from running import LINE
 
-from bostrat import BostratError, Study, optimize, plots, report, sheets
+from bostrat import BostratError, OutageError, Study, optimize, plots, report, sheets
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def test_a_study_is_shared_through_its_record_and_not_copied(study, duplicate):
 
 
 def test_the_error_of_an_outage_can_leave_its_process():
-    with pytest.raises(BostratError) as caught:
+    with pytest.raises(OutageError) as caught:
         optimize(lambda _: 1 / 0, LINE, "random", budget=9)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
