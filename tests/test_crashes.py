@@ -125,7 +125,7 @@ def test_twenty_kills_lose_no_acknowledged_result(tmp_path):
     receipts.touch()
     unbroken = optimize(bowl, problem, seed=0)
     for _ in range(20):
-        (victim := start(work, rng.randrange(1300))).join(120)
+        (victim := start(work, rng.randrange(2000))).join(120)
         assert victim.exitcode == -signal.SIGKILL
         completed = [trial for trial in Study.load(path).trials if trial.status == "completed"]
         assert len(completed) >= len(receipts.read_text())
