@@ -160,6 +160,13 @@ def test_a_lone_failure_is_its_settings():
     assert service.calls == 6
 
 
+@pytest.mark.parametrize("down", [range(1, 4), range(3, 6)])
+def test_unlike_failures_are_their_settings(down):
+    service = Service(down, message=lambda call: "abcdef"[call])
+    assert labels(optimize(service, LINE, "sobol", 0, budget=6)) == {"completed": 3, "failed": 3}
+    assert service.calls == 6
+
+
 def test_a_region_that_crashes_from_the_start_is_left_behind(record):
     def attempt():
         return optimize(lambda _, trial: math.nan if trial.id < 7 else 1, LINE, "sobol", 0, record, budget=12)

@@ -5,7 +5,7 @@ that began after it has worked. Two measurements settle the doubt:
 
 - After many failures in a row, a *probe* repeats a trial that worked. If it fails too, or nothing has ever
   worked, the failures are taken back and the run ends.
-- Once the objective is seen to work, one of several doubtful failures is *retried*. If it works now, the
+- Once the objective is seen to work, one of several like failures is *retried*. If it works now, the
   outage has passed, and the others are retried too.
 """
 
@@ -92,8 +92,9 @@ class OutageMonitor:
     @property
     def needs_last_check(self) -> bool:
         """Whether the run should not end on the failures that are in doubt. A lone one is no outage."""
-        kinds = {failure.kind for failure in self._doubtful.values()}
-        return len(self._doubtful) > 1 and (self._streak.total() > 1 or not kinds <= self._reproduced)
+        kinds = Counter(failure.kind for failure in self._doubtful.values())
+        repeated = {kind for kind, count in kinds.items() if count > 1}
+        return bool(repeated) and (self._streak.total() > 1 or not repeated <= self._reproduced)
 
     def probe(self) -> Trial | None:
         """Open a repeat of a trial that worked, unless there is none or that has just failed."""
@@ -118,18 +119,13 @@ class OutageMonitor:
         if self._study.problem.safety:  # what failed is never run again unasked
             return False
         chosen = [each.id for each in self._retrying.pop(trial.id, []) if each.id != trial.id]
-        if len(vouched) > 1 or any(each.id in self._inherited for each in vouched):
-            alike = defaultdict(list)
-            for each in vouched:
-                if each.id not in self._retried and (is_probe(trial) or each.kind not in self._reproduced):
-                    alike[each.kind].append(each)
-            awaited = {group[0].kind: group for group in self._retrying.values()}
-            for kind, group in alike.items():
-                if kind in awaited:
-                    awaited[kind] += group
-                else:
-                    self._retrying[group[-1].id] = group
-                    chosen.append(group[-1].id)
+        awaited = {group[0].kind: group for group in self._retrying.values()}
+        for kind, group in self._suspects(vouched, after_probe=is_probe(trial)).items():
+            if kind in awaited:
+                awaited[kind] += group
+            else:
+                self._retrying[group[-1].id] = group
+                chosen.append(group[-1].id)
         for trial_id in (retried := self._take_back(chosen)):
             logger.warning("trial %d is tried again, as its failure may have been an outage", trial_id)
         return bool(retried)
@@ -154,6 +150,17 @@ class OutageMonitor:
             with self._study.transaction():
                 for failure in self._doubtful.values():
                     self._study.fail(failure.id, failure.reason, learn=False, correction=True)
+
+    def _suspects(self, vouched: list[_Failure], *, after_probe: bool) -> dict[str, list[_Failure]]:
+        """The failures that may have been an outage, by kind. One that is alone of its kind was not."""
+        counts, suspects = Counter(each.kind for each in vouched), defaultdict(list)
+        for each in vouched:
+            telling = counts[each.kind] > 1 or each.id in self._inherited
+            if each.id not in self._retried and (
+                after_probe or (telling and each.kind not in self._reproduced)
+            ):
+                suspects[each.kind].append(each)
+        return suspects
 
     def _doubt(self, trial: Trial, reason: str) -> bool:
         """A measurement past a safety limit is never in doubt."""
