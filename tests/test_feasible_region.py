@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -78,6 +79,11 @@ REGIONS = {
     ),
     "chain of integers": ([whole(0, 99)] * 12, chain(12, "<"), lambda rng: subsets(rng, 12, 100)),
     "simplex": ([UNIT] * 15, f"{total(15)} == 1", lambda rng: rng.dirichlet(np.ones(15), EXACT)),
+    "simplex between two inequalities": (
+        [UNIT] * 5,
+        f"1 <= {total(5)} <= 1",
+        lambda rng: rng.dirichlet(np.ones(5), EXACT),
+    ),
     "simplex of integers": (
         [whole(0, 20)] * 8,
         f"{total(8)} == 20",
@@ -171,6 +177,18 @@ def test_an_order_of_steps_comes_in_full_batches_and_improves(step):
     assert study.fallbacks == []
 
 
+@pytest.mark.parametrize("rule", ["x{0} < x{1} or x{0} > x{1}", "abs(x{0} - x{1}) >= 1"])
+def test_so_does_an_order_that_is_written_with_inequalities(rule):
+    study = study_of(
+        [whole(0, 9)] * 10, [rule.format(*pair) for pair in itertools.combinations(range(10), 2)]
+    )
+    for _ in range(2):
+        for trial in study.ask(3):
+            study.tell(trial, trial.params["x0"] + trial.params["x1"] / 10)
+    orders = np.unique(settings(study.trials), axis=0)
+    assert np.sort(orders).tolist() == [list(range(10))] * 6
+
+
 def test_a_strict_chain_of_integers_is_searched_and_replays(tmp_path):
     study = study_of([whole(0, 30)] * 10, chain(10, "<"), record=tmp_path / "run.jsonl")
     for n in (4, 1, 1):
@@ -253,6 +271,13 @@ def test_backtracking_finds_what_listing_does(condition):
     np.testing.assert_allclose(np.unique(found, axis=0), listed)
 
 
+def named(study):
+    """For each note, what it says that no point has."""
+    return [
+        re.search(r"found with (.*)\. Check", note)[1].split("; nor with ") for _, note in study.fallbacks
+    ]
+
+
 SCHEDULE = {
     "decay": {"type": "categorical", "values": [False, True]},
     "decay_at": {"type": "ordinal", "values": [3, 6, 24], "when": {"decay": True}},
@@ -276,9 +301,20 @@ SCHEDULE = {
 def test_a_value_or_branch_that_no_feasible_point_has_is_named_once(constraint, missing, rate):
     study = study_of(SCHEDULE | {"rate": rate}, constraint, "sobol")
     study.ask(), study.ask()
-    assert [
-        note.removeprefix("no point with ").split(" was found")[0] for _, note in study.fallbacks
-    ] == missing
+    assert named(study) == ([missing] if missing else [])
+
+
+def test_conditions_that_contradict_each_other_are_named():
+    parameters = SCHEDULE | {"floor": UNIT | {"when": {"decay": False, "decay_at": 6}}}
+    study = study_of(parameters, [])
+    study.ask()
+    assert named(study) == [["floor switched on"]]
+
+
+def test_a_flag_that_cannot_be_set_is_named():
+    study = study_of({"flag": whole(0, 1), "rate": UNIT}, "2 * flag + rate <= 1")
+    study.ask()
+    assert named(study) == [["flag = 1"]]
 
 
 def test_an_amendment_that_rules_a_value_out_names_it():

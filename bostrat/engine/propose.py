@@ -19,7 +19,7 @@ from bostrat.engine.pools import is_exhausted
 from bostrat.engine.regions import Site, rounds
 from bostrat.engine.schedules import follow
 from bostrat.engine.search.domain import Domain
-from bostrat.engine.search.unreachable import unreachable
+from bostrat.engine.search.unreachable import may_rule_out, unreachable
 from bostrat.engine.shared import choose_setting
 from bostrat.engine.surrogate import NUMERICAL_ERRORS
 from bostrat.errors import BostratError
@@ -142,12 +142,12 @@ def _explain_shortfall(plan: Plan) -> None:
 def _name_unreachable(plan: Plan) -> None:
     """Once for each problem: an amendment clears the state."""
     space = plan.job.problem.space
-    if not (space.constraints and plan.picks) or plan.state.get("reach checked"):
+    if not (may_rule_out(space) and plan.picks) or plan.state.get("reach checked"):
         return
     plan.state["reach checked"] = True
     domain = Domain(space, np.random.default_rng(plan.job.lasting_seed(2, 0)), plan.domain.enumerate_up_to)
-    known = space.encode(plan.space.decode(np.array(plan.picks)))
-    for missing in unreachable(domain, known):
+    if missing := unreachable(domain, space.encode(plan.space.decode(np.array(plan.picks)))):
         plan.fell_back(
-            f"no point with {missing} was found that meets the constraints; check them if it should be tried"
+            f"no allowed point was found with {'; nor with '.join(missing)}. "
+            "Check the constraints and conditions if that should be tried"
         )

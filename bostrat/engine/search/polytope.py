@@ -32,37 +32,42 @@ class Polytope:
         return np.asarray(within & ((X >= 0) & (X <= 1)).all(axis=1))
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        """`count` uniform points; none if the polytope is empty, or its inequalities leave no room."""
-        width = self.A.shape[1]
-        X, linked = rng.random((count, width)), self.A.any(axis=0)
+        """`count` uniform points; none if the polytope is empty."""
+        X, linked = rng.random((count, self.A.shape[1])), self.A.any(axis=0)
         if not linked.any():
             return X
-        A, identity = self.A[:, linked], np.eye(linked.sum())
-        origin = np.linalg.lstsq(A[self.equal], self.b[self.equal])[0]
-        basis = null_space(A[self.equal]) if self.equal.any() else identity
-        faces = np.vstack([A[~self.equal], identity, -identity])
-        room = np.concatenate([self.b[~self.equal], np.ones(len(identity)), np.zeros(len(identity))])
-        faces, room = faces @ basis, room - faces @ origin
-        norms = np.linalg.norm(faces, axis=1)
-        bounding = norms > _FLAT  # the others are parallel to the equalities
-        faces, room = faces[bounding] / norms[bounding, None], room[bounding] / norms[bounding]
-        if not len(faces):
-            X[:, linked] = origin
-        elif (centre := _analytic_centre(faces, room)) is not None:
-            scaled = faces / (room - faces @ centre)[:, None]
-            X[:, linked] = origin + (centre + _hit_and_run(scaled, count, rng)) @ basis.T
-        else:
+        identity = np.eye(linked.sum())
+        A = np.vstack([self.A[:, linked], identity, -identity])
+        b = np.concatenate([self.b, np.ones(len(identity)), np.zeros(len(identity))])
+        inside = _sample(A, b, np.pad(self.equal, (0, 2 * len(identity))), count, rng)
+        if not len(inside):
             return X[:0]
+        X[:, linked] = inside
         return X.clip(0, 1)
 
 
-def _analytic_centre(faces: Array, room: Array) -> Array | None:
-    """The point of `faces @ z <= room` with the largest product of slacks, from the largest ball's centre."""
+def _sample(A: Array, b: Array, equal: Array, count: int, rng: np.random.Generator) -> Array:
+    """As `Polytope.sample`, where the rows include the cube's faces."""
+    origin = np.linalg.lstsq(A[equal], b[equal])[0]
+    basis = null_space(A[equal]) if equal.any() else np.eye(A.shape[1])
+    norms = np.linalg.norm(A @ basis, axis=1)
+    if not len(rows := np.flatnonzero(norms > _FLAT)):  # the others are parallel to the equalities
+        return np.tile(origin, (count, 1))
+    faces, room = (A @ basis)[rows] / norms[rows, None], (b - A @ origin)[rows] / norms[rows]
     radius = np.eye(faces.shape[1] + 1)[-1]
     ball = linprog(-radius, np.column_stack([faces, np.ones(len(faces))]), room, bounds=(None, None))
-    if not ball.success or (room - faces @ ball.x[:-1]).min() < _FLAT:
-        return None
-    centre: Array = ball.x[:-1]
+    if not ball.success or ball.x[-1] < -_FLAT:
+        return A[:0]
+    if (room - faces @ ball.x[:-1]).min() < _FLAT:  # the faces that pinch the largest ball are equalities
+        pinching = rows[ball.ineqlin.marginals < -_FLAT]
+        return _sample(A, b, equal | np.isin(np.arange(len(A)), pinching), count, rng)
+    centre = _analytic_centre(faces, room, ball.x[:-1])
+    scaled = faces / (room - faces @ centre)[:, None]
+    return np.asarray(origin + (centre + _hit_and_run(scaled, count, rng)) @ basis.T)
+
+
+def _analytic_centre(faces: Array, room: Array, centre: Array) -> Array:
+    """The point of `faces @ z <= room` with the largest product of slacks, from a `centre` inside."""
     for _ in range(_NEWTON_STEPS):
         scaled = faces / (room - faces @ centre)[:, None]
         step = np.linalg.lstsq(scaled, np.ones(len(faces)))[0]

@@ -1,6 +1,6 @@
 """Move points onto the input constraints, keeping discrete parameters on their levels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -70,20 +70,28 @@ def sparsify(space: Space, X: Array, movable: Array) -> tuple[Array, Array]:
 def repair(space: Space, X: Array, lower: Array, upper: Array, rng: np.random.Generator) -> Array:
     """Rows near `X` that are likely to be feasible; the caller checks."""
     lower, upper = (np.broadcast_to(bound, X.shape) for bound in (lower, upper))
-    repaired = _repair(space, X, lower, upper, rng, periodic=False)
-    # Newton's method seldom settles on a remainder, so it gets only the rows that no nearby level mends.
-    if any(each.is_periodic for each in space.constraints) and (rows := ~space.feasible(repaired)).any():
-        repaired[rows] = _repair(space, X[rows], lower[rows], upper[rows], rng, periodic=True)
+    gradual = [each for each in space.constraints if not _is_jagged(space, each)]
+    repaired = _repair(space, gradual, X, lower, upper, rng)
+    if len(gradual) < len(space.constraints) and (rows := ~space.feasible(repaired)).any():
+        repaired[rows] = _repair(space, space.constraints, X[rows], lower[rows], upper[rows], rng)
     return repaired
 
 
+def _is_jagged(space: Space, constraint: Constraint) -> bool:
+    """Newton's method seldom settles on such a rule, so it gets only the rows that no nearby level mends."""
+    forks = any(node.operation in ("or", "abs") for node in constraint.condition.walk())
+    on_levels = all(space.parameters[name].size is not None for name in constraint.names)
+    return constraint.is_periodic or (forks and on_levels)
+
+
 def _repair(
-    space: Space, X: Array, lower: Array, upper: Array, rng: np.random.Generator, *, periodic: bool
+    space: Space, aims: Sequence[Constraint], X: Array, lower: Array, upper: Array, rng: np.random.Generator
 ) -> Array:
+    """Newton's method on `aims`, and then changes of level for any constraint that is still broken."""
     X, movable = sparsify(space, X.clip(0, 1), space.ordered & (lower < upper))
-    groups = _BRANCH_DRAWS if any(constraint.alternatives for constraint in space.constraints) else 1
+    groups = _BRANCH_DRAWS if any(constraint.alternatives for constraint in aims) else 1
     for rows in np.array_split(rng.permutation(len(X)), groups):
-        if len(rows) and (constraints := smooth(one_branch_each(space.constraints, rng), periodic=periodic)):
+        if len(rows) and (constraints := smooth(one_branch_each(aims, rng), periodic=True)):
             X[rows] = _round_onto(space, constraints, X[rows], movable[rows], lower[rows], upper[rows], rng)
     return min_conflicts(space, space.snap(X), lower, upper, rng)
 

@@ -15,6 +15,11 @@ _SAMPLES, _TRIES = 64, 16
 _SHOWN = 30
 
 
+def may_rule_out(space: Space) -> bool:
+    """Whether there is a constraint, or a parameter with several conditions, which may contradict."""
+    return bool(space.constraints) or any(len(each.when) > 1 for each in space.parameters.values())
+
+
 def unreachable(domain: Domain, known: Array) -> list[str]:
     """Each in words, such as "solvent = 'ether'".
 
@@ -23,7 +28,8 @@ def unreachable(domain: Domain, known: Array) -> list[str]:
         known: Allowed rows, which spare the search for what they have.
     """
     space, whole = domain.space, Box.whole(domain.space.width)
-    bearing = space.with_switches(space.constrained)
+    doubly_switched = [name for name, parameter in space.parameters.items() if len(parameter.when) > 1]
+    bearing = space.with_switches([*space.constrained, *doubly_switched])
     if space.table is not None:  # a row that is dropped takes all its values with it
         bearing = set(space.parameters)
     switches = space.switches(space.parameters)
@@ -31,7 +37,7 @@ def unreachable(domain: Domain, known: Array) -> list[str]:
         name
         for name, parameter in space.discrete.items()
         if name in bearing
-        and (isinstance(parameter, Ordinal | Categorical) or name in switches)
+        and (isinstance(parameter, Ordinal | Categorical) or name in switches or parameter.size == 2)
         and (parameter.size or 0) <= MAX_CATEGORIES
     ]
     conditional = [name for name in space.parameters if not space.switches([name]).isdisjoint(bearing)]
