@@ -31,6 +31,7 @@ StateSaveLocation={folder}
 SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
+KillWait=5
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
@@ -117,6 +118,13 @@ def test_without_a_walltime_a_job_has_the_partitions_limit():
         return int(subprocess.check_output(command).split(b":")[0])
 
     assert [trial.values for trial in run(limit_in_hours, 4, {}, workers=2).trials] == [{"y": 2}] * 4
+
+
+def test_the_worker_is_the_process_that_slurm_waits_for():
+    def is_task(params):
+        return os.getppid() == int(os.environ["SLURM_TASK_PID"])
+
+    assert run(is_task, 1, {}).trial(0).values == {"y": 1}
 
 
 def test_a_job_that_dies_before_it_connects_is_replaced(caplog):

@@ -209,7 +209,11 @@ class _Jobs:
         if logs := options["log_directory"]:
             job.job_header = job.job_header.replace(f" {logs}/", f" {shlex.quote(logs)}/")
         script = job.job_script().replace(f" {self._root}/", f" {shlex.quote(str(self._root))}/")
-        return str(script.replace(f"\n{sys.executable} ", f"\n{shlex.quote(sys.executable)} "))
+        # Dask may hang on SIGTERM. In its shell's place it is sure to get Slurm's SIGKILL too.
+        worker = "-m distributed.cli"
+        return str(
+            script.replace(f"\n{sys.executable} {worker}", f"\nexec {shlex.quote(sys.executable)} {worker}")
+        )
 
 
 def _call(*command: str) -> str:
