@@ -107,3 +107,19 @@ def test_two_shared_parameters_are_held_and_both_varied():
     first, second = dict.fromkeys((trial.params["heat"], trial.params["ligand"]) for trial in study.trials)
     assert first[0] != second[0]
     assert first[1] != second[1]
+
+
+def test_a_plate_that_safety_cuts_short_says_so():
+    safety = {
+        "start": [{"heat": 40, "ligand": "a"}, {"heat": 40, "ligand": "b"}],
+        "prior": {
+            name: {"deviation": 30, "lengthscale": {"heat": 0.1, "ligand": 0.1}} for name in ("y", "gas")
+        },
+    }
+    study = study_of(
+        {"heat": OVENS, "ligand": LIGAND}, outcome_constraints=["gas <= 10"], noise="none", safety=safety
+    )
+    assert len(study.ask(4)) == 2
+    assert [note for _, note in study.fallbacks] == [
+        "the batch has 2 of 4 points, as no more are known to be safe at heat = 40"
+    ]
