@@ -10,7 +10,7 @@ from benchmarks.tasks.parameters import Categories, Levels, Parameter
 
 
 class BayBE(Sobol):
-    """A campaign over a table's rows, or the whole space. It alone knows the molecules, through its default descriptors."""
+    """A campaign over a table's rows, or the whole space. It alone knows the molecules, by descriptors."""
 
     package = "baybe"
 
