@@ -22,6 +22,8 @@ from bostrat.recipes import parts
 logei._load_attempted = True
 
 _PAREGO_BASELINE = 16
+_FAR, _EVERY = 2.0, 3
+"""An inferred reference moves back by so many ranges of the front, at one trial in so many."""
 _REACH = 3.0
 """A reference further than this many deviations beyond an objective's best result is not aimed at."""
 
@@ -122,6 +124,7 @@ def _reference(surrogate: Surrogate, plan: Plan) -> Tensor:
     """As declared. Until a result beats it, every second trial uses a looser one, and learns the front.
 
     The looser one alone could spend the whole budget on a part of the front that is of no interest.
+    One that is inferred lies close behind the front, so some trials put it far behind, and extend the ends.
     """
     scores = surrogate.utility(surrogate.values[surrogate.contenders])
     inferred = plan.tensor(inferred_reference(scores.numpy(force=True)))
@@ -130,7 +133,8 @@ def _reference(surrogate: Surrogate, plan: Plan) -> Tensor:
         for each, warp in zip(plan.problem.objectives.values(), surrogate.warps, strict=False)
     ]
     declared = surrogate.utility(plan.tensor(given))
-    point = torch.where(declared.isnan(), inferred, declared)
+    far = inferred - _FAR * (scores.amax(0) - inferred) * (plan.turn % _EVERY == 0)
+    point = torch.where(declared.isnan(), far, declared)
     beaten, in_reach = (scores > point).all(dim=-1).any(), (point < scores.amax(0) + _REACH).all()
     return point if beaten or (in_reach and plan.turn % 2 == 0) else torch.minimum(point, inferred)
 
