@@ -8,7 +8,7 @@ from bostrat import recommend
 from bostrat.errors import BostratError, SpaceExhausted
 from bostrat.problem import Problem, Trial
 from bostrat.problem.front import merit, utilities
-from bostrat.problem.trials import is_comparable
+from bostrat.problem.trials import counting, is_comparable
 from bostrat.proposing import Adviser
 
 _CONTENDERS = 40
@@ -48,7 +48,7 @@ def favourite(adviser: Adviser) -> recommend.Recommendation[dict[str, float]]:
 
 def _contenders(problem: Problem, trials: list[Trial]) -> list[int]:
     """The feasible results at the target fidelity that lie nearest the front; the latest among equals."""
-    if not (trials := recommend.counting(problem, trials[::-1])):
+    if not (trials := counting(problem, trials[::-1])):
         return []
     merits = merit(utilities(problem, [trial.values for trial in trials]))
     return [trials[row].id for row in np.argsort(-merits, kind="stable")[:_CONTENDERS]]

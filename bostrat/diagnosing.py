@@ -15,20 +15,22 @@ from bostrat.recipes import Strategy
 from bostrat.recipes.parts import DenseModel
 
 if TYPE_CHECKING:
-    from bostrat.engine.inspection import Inspection
+    from bostrat.engine.analysis.cross_validation import Inspection
 
 LEAST_RESULTS = 8
 _NAMED = 8
 _IDLE_SHARE = 0.01
+_TOLERATED_ODD = 0.01
+"""The share of odd results up to which the model, which leaves them out, is still trusted."""
 _SHORTEST = 0.02
 _AT_BOUND, _INWARD = 0.01, 0.1
 
 Kind = Literal[
-    "accuracy", "unsafe", "uninformative", "overconfident", "underconfident", "odd", "rough", "unlearned",
-    "importance", "bound", "noise", "model",
+    "accuracy", "unsafe", "drift", "uninformative", "overconfident", "underconfident", "odd", "rough",
+    "unlearned", "importance", "bound", "noise", "model",
 ]  # fmt: skip
-_DISTRUST: tuple[Kind, ...] = ("unsafe", "uninformative", "overconfident", "odd")
-_ADVICE: tuple[Kind, ...] = (*_DISTRUST, "underconfident", "rough", "unlearned", "bound")
+_DISTRUST: tuple[Kind, ...] = ("unsafe", "drift", "uninformative", "overconfident")
+_ADVICE: tuple[Kind, ...] = (*_DISTRUST, "odd", "underconfident", "rough", "unlearned", "bound")
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,19 @@ class Diagnosis:
     """`None` if there is nothing to judge the model by."""
     verdict: str
     findings: tuple[Finding, ...] = ()
-    inspections: "dict[str, Inspection]" = field(default_factory=dict, repr=False, compare=False)
+    inspections: dict[str, Inspection] = field(default_factory=dict, repr=False, compare=False)
     """The numbers behind the findings, by objective or outcome constraint."""
 
     @property
     def summary(self) -> str:
         """The verdict, and only what calls for action."""
         return self._with(finding for finding in self.findings if finding.needs_attention)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """A bad verdict and its grounds, for any answer that rests on the model; otherwise nothing."""
+        grounds = (finding.text for finding in self.findings if finding.kind in (*_DISTRUST, "odd"))
+        return (self.verdict, *grounds) if self.trusted is False else ()
 
     def __str__(self) -> str:
         return self._with(self.findings)
@@ -87,10 +95,11 @@ def diagnose(adviser: Adviser) -> Diagnosis:
     for name in problem.objectives:
         findings += [*_importance(name, inspections[name]), *_noise(problem, name, inspections[name])]
     findings += [*unsafe, *_other_model(adviser.strategy)]
-    if len(problem.objectives) == 1:
+    if len(problem.objectives) == 1 and inspections[name].informative:
         findings += _bounds(adviser, inspections[name])
     findings.sort(key=lambda finding: not finding.needs_attention)
-    if any(finding.kind in _DISTRUST for finding in findings):
+    many_odd = any(len(found.odd) > _TOLERATED_ODD * len(found.ids) for found in inspections.values())
+    if many_odd or any(finding.kind in _DISTRUST for finding in findings):
         return Diagnosis(False, "Do not rely on the model's predictions yet.", tuple(findings), inspections)
     verdict = "The model can be trusted near the trials: it predicts results that it has not seen."
     return Diagnosis(True, verdict, tuple(findings), inspections)
@@ -122,7 +131,7 @@ def _other_model(strategy: Strategy) -> Iterator[Finding]:
         yield Finding("model", f"These checks are of the default GP, not of the {used} model.")
 
 
-def _predictions(name: str, found: "Inspection") -> Iterator[Finding]:
+def _predictions(name: str, found: Inspection) -> Iterator[Finding]:
     from scipy import stats
 
     count, inside = len(found.ids), int((np.abs(found.errors) < 1.96).sum())
@@ -132,7 +141,14 @@ def _predictions(name: str, found: "Inspection") -> Iterator[Finding]:
         f"The rank correlation is {found.rank_correlation:.2f}, and the log score is {found.log_score:+.2f} "
         "against no model.",
     )
-    if found.rank_correlation < max(0.3, 1.5 / count**0.5):
+    if found.drifts:
+        yield Finding(
+            "drift",
+            f"The results of {name} drift: the order of the trials explains what their settings do not, "
+            "so the model may credit the settings with it. Look for something that changes with time, such "
+            "as an ageing reagent or a machine that warms up.",
+        )
+    elif found.lead < 0:
         yield Finding(
             "uninformative",
             f"The model cannot tell good settings for {name} from bad. Run more trials; if that does not "
@@ -152,7 +168,7 @@ def _predictions(name: str, found: "Inspection") -> Iterator[Finding]:
         )
 
 
-def _odd_results(problem: Problem, name: str, found: "Inspection") -> Iterator[Finding]:
+def _odd_results(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:
     for trial, expected in found.odd.items():
         value = f"{found.observed[found.ids == trial][0]:.4g}"
         has = f"{value} for {name}" if name in problem.objectives else f"an excess of {value} over {name}"
@@ -164,7 +180,7 @@ def _odd_results(problem: Problem, name: str, found: "Inspection") -> Iterator[F
         )
 
 
-def _lengthscales(name: str, found: "Inspection") -> Iterator[Finding]:
+def _lengthscales(name: str, found: Inspection) -> Iterator[Finding]:
     if short := tuple(each for each, length in found.lengthscales.items() if length < _SHORTEST):
         yield Finding(
             "rough",
@@ -181,16 +197,17 @@ def _lengthscales(name: str, found: "Inspection") -> Iterator[Finding]:
         )
 
 
-def _importance(name: str, found: "Inspection") -> Iterator[Finding]:
+def _importance(name: str, found: Inspection) -> Iterator[Finding]:
     shares = sorted(found.importance.items(), key=lambda item: -item[1])
     shares = [(each, share) for each, share in shares if each not in found.unlearned]
     idle = tuple(each for each, share in shares if share < _IDLE_SHARE)
-    if active := [f"{each} ({share:.0%})" for each, share in shares if each not in idle]:
+    active = [f"{each} ({share:.0%})" for each, share in shares if each not in idle]
+    if active and found.informative:
         rest = f", and hardly on {_listed(idle)}" if idle else ""
         yield Finding("importance", f"By the model, {name} depends on {_listed(active)}{rest}.", idle)
 
 
-def _noise(problem: Problem, name: str, found: "Inspection") -> Iterator[Finding]:
+def _noise(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:
     if found.noise:
         luckiest = problem.objectives[name].utility(found.observed).argmax()
         observed, smoothed = found.observed[luckiest], found.smoothed[luckiest]
@@ -202,7 +219,7 @@ def _noise(problem: Problem, name: str, found: "Inspection") -> Iterator[Finding
         )
 
 
-def _bounds(adviser: Adviser, found: "Inspection") -> Iterator[Finding]:
+def _bounds(adviser: Adviser, found: Inspection) -> Iterator[Finding]:
     """Where the best point is at a bound, and the model gets worse away from it."""
     problem = adviser.snapshot.problem
     ((outcome, objective),) = problem.objectives.items()

@@ -29,7 +29,7 @@ class SpecError(BostratError, ValueError):
     def __str__(self) -> str:
         return f"{'.'.join(map(str, self.path))}: {self.message}" if self.path else self.message
 
-    def under(self, *parents: str | int) -> "SpecError":
+    def under(self, *parents: str | int) -> SpecError:
         return SpecError(self.message, (*parents, *self.path))
 
 

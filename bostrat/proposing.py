@@ -18,8 +18,9 @@ from bostrat.recipes.parts import Plugin
 from bostrat.record.ledger import Ledger
 
 if TYPE_CHECKING:
-    from bostrat.engine.estimate import Estimate
-    from bostrat.engine.inspection import Inspection
+    from bostrat.engine.analysis.cross_validation import Inspection
+    from bostrat.engine.analysis.outputs import Outputs
+    from bostrat.engine.analysis.predict import Estimate
     from bostrat.engine.job import Job
     from bostrat.engine.propose import Proposal
 
@@ -50,7 +51,7 @@ class Snapshot:
             ledger.borrowed,
         )
 
-    def job(self, strategy: Strategy, compute: Compute, trusted: Collection[Plugin] | bool) -> "Job":
+    def job(self, strategy: Strategy, compute: Compute, trusted: Collection[Plugin] | bool) -> Job:
         for plugin in strategy.plugins:
             if not (trusted if isinstance(trusted, bool) else plugin in trusted):
                 raise BostratError(
@@ -83,23 +84,23 @@ class Adviser:
     compute: Compute
     trusted: Collection[Plugin] | bool
 
-    def propose(self, n: int) -> "Proposal":
+    def propose(self, n: int) -> Proposal:
         job = self._job()
-        from bostrat.engine.propose import propose
+        from bostrat.engine.repeats import propose_with_repeats
 
-        return propose(job, n)
+        return propose_with_repeats(job, n)
 
-    def estimate(self, points: list[Params], outcomes: Sequence[str]) -> "Estimate":
+    def estimate(self, points: list[Params], outcomes: Sequence[str]) -> Estimate:
         job = self._job()
-        from bostrat.engine.estimate import estimate
+        from bostrat.engine.analysis.predict import estimate, utility
 
-        return estimate(job, points, outcomes)
+        return utility(job, points) if job.problem.compared else estimate(self._outputs, points, outcomes)
 
     def optimum(self, confidence: float) -> Params:
         job = self._job()
-        from bostrat.engine.estimate import optimum
+        from bostrat.engine.analysis.predict import most_liked, optimum
 
-        return optimum(job, confidence)
+        return most_liked(job) if job.problem.compared else optimum(self._outputs, confidence)
 
     def preference(self, ids: Sequence[int]) -> list[float]:
         job = self._job()
@@ -114,18 +115,26 @@ class Adviser:
         return best_pair(job, pairs)
 
     def verdict(self, recommended: Params) -> Ending | None:
+        outputs = self._outputs
+        from bostrat.engine.analysis.stopping import verdict
+
+        return verdict(outputs, recommended)
+
+    def inspect(self, least: int) -> dict[str, Inspection]:
+        outputs = self._outputs
+        from bostrat.engine.analysis.cross_validation import inspect
+
+        return inspect(outputs, least)
+
+    @functools.cached_property
+    def _outputs(self) -> Outputs:
+        """The fits that all answers share."""
         job = self._job()
-        from bostrat.engine.stopping import verdict
+        from bostrat.engine.analysis.outputs import Outputs
 
-        return verdict(job, recommended)
+        return Outputs(job)
 
-    def inspect(self, least: int) -> "dict[str, Inspection]":
-        job = self._job()
-        from bostrat.engine.inspection import inspect
-
-        return inspect(job, least)
-
-    def _job(self) -> "Job":
+    def _job(self) -> Job:
         return self.snapshot.job(self.strategy, self.compute, self.trusted)
 
 
@@ -136,7 +145,7 @@ def _load_engine() -> None:
     collecting = gc.isenabled()
     gc.disable()  # imports leave little garbage, and looking for it takes a fifth of their time
     try:
-        for module in ("propose", "estimate"):
+        for module in ("repeats", "analysis.predict"):
             importlib.import_module(f"bostrat.engine.{module}")
     finally:
         if collecting:

@@ -1,11 +1,9 @@
 """What to take away from a study: the best point, the front and predictions."""
 
 import math
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,20 +12,19 @@ from bostrat.problem import Params, Problem, Trial
 from bostrat.problem.expression import Array
 from bostrat.problem.front import front_rows, reference_point, utilities
 from bostrat.problem.parameters import is_number
-from bostrat.problem.trials import NOISE_SUFFIX, is_whole, meets_requirements
+from bostrat.problem.replicates import Noise, averaged, noise_of, overrules, replicates
+from bostrat.problem.trials import NOISE_SUFFIX, is_recommendable, is_whole, meets_requirements
 from bostrat.proposing import Adviser
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Value = TypeVar("Value")
 
 SURELY_FEASIBLE = 0.9
 """With noisy constraints, points at least this likely to be feasible come first."""
 
 
 @dataclass(frozen=True)
-class Recommendation(Generic[Value]):
+class Recommendation[Value]:
     """Values are numbers for `best()`, and dicts by objective for `pareto()`."""
 
     params: Params
@@ -39,6 +36,12 @@ class Recommendation(Generic[Value]):
     feasibility: float
     """The probability that the outcome constraints hold."""
     id: int | None
+    notes: tuple[str, ...] = ()
+    """Why a setting that measured better was passed over, in plain words."""
+    best_measured: Recommendation[Value] | None = None
+    """The setting that measured best, if it is another and that may not have been luck."""
+    warnings: tuple[str, ...] = ()
+    """The verdict on the model and its grounds, if the answer rests on a model that is not to be trusted."""
 
 
 class _NothingYet(BostratError):
@@ -46,15 +49,24 @@ class _NothingYet(BostratError):
 
 
 def best(adviser: Adviser, *, evaluated: bool) -> Recommendation[float]:
-    if len(adviser.snapshot.problem.objectives) > 1:
+    problem = adviser.snapshot.problem
+    if len(problem.objectives) > 1:
         raise BostratError("with several objectives no one point is best; use pareto()")
-    (name,) = adviser.snapshot.problem.objectives
-    top = _ranked(adviser, _evaluated(adviser))[0] if evaluated else _model_optimum(adviser)
-    low, high = top.interval
-    observed = top.observed[name] if top.observed else None
-    return Recommendation(
-        top.params, top.predicted[name], (low[name], high[name]), observed, top.feasibility, top.id
-    )
+    (name,) = problem.objectives
+    utility = problem.objectives[name].utility
+    if not evaluated:
+        # A measured peak may stand above all that the model can draw.
+        tried = [] if problem.compared or problem.safety else leaders(adviser, 1)
+        found = [_model_optimum(adviser), *(each for each in tried if each.feasibility >= SURELY_FEASIBLE)]
+        return _single(name, max(found, key=lambda each: utility(each.predicted[name])))
+    top, *others = _ranked(adviser, _evaluated(adviser))
+    if problem.compared or is_model_free(adviser):
+        return _single(name, top)
+    luckiest = max((top, *others), key=lambda each: utility(_observed(each)[name]))
+    why = luckiest is not top and _why_passed_over(adviser, name, luckiest)
+    if not why:
+        return _single(name, top)
+    return replace(_single(name, top), notes=(why,), best_measured=_single(name, luckiest))
 
 
 def leaders(adviser: Adviser, count: int) -> list[Recommendation[dict[str, float]]]:
@@ -65,24 +77,16 @@ def leaders(adviser: Adviser, count: int) -> list[Recommendation[dict[str, float
         return []
 
 
+def is_model_free(adviser: Adviser) -> bool:
+    """Whether the results are declared exact, so that the best of them needs no model."""
+    problem = adviser.snapshot.problem
+    return not (problem.safety or problem.compared) and _noise_levels(problem, _completed(adviser)) == {0}
+
+
 def pareto(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
     candidates = _evaluated(adviser)
     scores = utilities(adviser.snapshot.problem, [candidate.predicted for candidate in candidates])
     return [candidates[row] for row in front_rows(scores)]
-
-
-def counting(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
-    """The results that could be the answer: whole, allowed, at the target fidelity, and feasible."""
-    eligible = [trial for trial in trials if _recommendable(problem, trial)]
-    return list(compress(eligible, meets_requirements(problem, eligible)))
-
-
-def best_observed(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
-    """The best measurement, or the front of them, without a model. Under noise it flatters."""
-    if not (feasible := counting(problem, trials)):
-        return []
-    rows = front_rows(utilities(problem, [trial.values for trial in feasible]))
-    return [feasible[row] for row in rows[: 1 if len(problem.objectives) == 1 else None]]
 
 
 def hypervolume(adviser: Adviser, given: Mapping[str, float]) -> float:
@@ -100,26 +104,65 @@ def hypervolume(adviser: Adviser, given: Mapping[str, float]) -> float:
     return float(moocore.hypervolume(-scores, ref=-reference_point(problem, scores, given)))
 
 
-def predict(adviser: Adviser, points: list[Params]) -> "pd.DataFrame":
+def predict(adviser: Adviser, points: list[Params]) -> pd.DataFrame:
     import pandas as pd
 
-    completed = _completed(adviser)
-    problem = adviser.snapshot.problem
-    outcomes = problem.outcomes
+    _completed(adviser)
+    outcomes = adviser.snapshot.problem.outcomes
     titles = [name + suffix for name in outcomes for suffix in ("", "_low", "_high")]
     if not points:
         return pd.DataFrame(columns=titles, dtype=float)
     found = adviser.estimate(points, outcomes)
     bands = np.stack([found.centre, found.low, found.high], axis=-1)
-    bands[:, [_is_unmeasured(problem, name, completed) for name in outcomes]] = np.nan
     return pd.DataFrame(bands.reshape(len(points), -1), columns=titles)
+
+
+def _single(name: str, point: Recommendation[dict[str, float]]) -> Recommendation[float]:
+    (low, high), observed = point.interval, point.observed[name] if point.observed else None
+    return Recommendation(
+        point.params, point.predicted[name], (low[name], high[name]), observed, point.feasibility, point.id
+    )
+
+
+def _observed(point: Recommendation[dict[str, float]]) -> dict[str, float]:
+    assert point.observed is not None
+    return point.observed
+
+
+def _why_passed_over(adviser: Adviser, name: str, luckiest: Recommendation[dict[str, float]]) -> str | None:
+    """`None` where noise is known to be there, and explains the measurement."""
+    assert luckiest.id is not None
+    problem, trials = adviser.snapshot.problem, adviser.snapshot.trials
+    measured = f"Trial {luckiest.id} measured better, with {name} = {_observed(luckiest)[name]:.4g}"
+    alone = sum(each.status == "completed" and each.params == luckiest.params for each in trials) == 1
+    if alone and luckiest.id in (outliers := adviser.estimate([luckiest.params], [name]).outliers[0]):
+        return (
+            f"{measured}, but its neighbours suggest {outliers[luckiest.id]:.3g}. It may be a narrow peak or "
+            "a mistake, and is not believed until a repeat bears it out."
+        )
+    if noise_of(problem, trials, [name]) is Noise.UNTESTED:
+        return (
+            f"{measured}. The model takes that for luck, but no setting has been measured twice, so it may "
+            "be right: repeat it to find out, or say `noise: none` if results are exact."
+        )
+    return None
 
 
 def _ranked(
     adviser: Adviser, candidates: list[Recommendation[dict[str, float]]]
 ) -> list[Recommendation[dict[str, float]]]:
-    ((name, objective),) = adviser.snapshot.problem.objectives.items()
-    return sorted(candidates, key=lambda candidate: -objective.utility(candidate.predicted[name]))
+    """By prediction. Until noise has shown itself, the best measurement leads if it is nearly as good."""
+    problem = adviser.snapshot.problem
+    ((name, objective),) = problem.objectives.items()
+    ranked = sorted(candidates, key=lambda candidate: -objective.utility(candidate.predicted[name]))
+    if problem.compared or noise_of(problem, adviser.snapshot.trials, [name]) is not Noise.UNTESTED:
+        return ranked
+    observed, predicted = objective.utility(
+        np.array([(_observed(r)[name], r.predicted[name]) for r in ranked])
+    ).T
+    if not overrules(predicted, observed):
+        ranked.insert(0, ranked.pop(int(observed.argmax())))
+    return ranked
 
 
 def _judged(adviser: Adviser, completed: list[Trial]) -> list[Recommendation[dict[str, float]]]:
@@ -136,27 +179,22 @@ def _judged(adviser: Adviser, completed: list[Trial]) -> list[Recommendation[dic
 
 def _evaluated(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
     """One recommendation per distinct feasible setting."""
-    problem, replicates = adviser.snapshot.problem, dict[tuple[Any, ...], list[Trial]]()
-    completed = _completed(adviser)
+    problem, completed = adviser.snapshot.problem, _completed(adviser)
     if problem.compared:
         return _judged(adviser, completed)
-    for trial in completed:
-        if _recommendable(problem, trial):
-            replicates.setdefault(tuple(trial.params.items()), []).append(trial)
-    if not replicates:
+    if not (groups := replicates(trial for trial in completed if is_recommendable(problem, trial))):
         if partial := [trial for trial in completed if trial.admissible and problem.at_target(trial.params)]:
             missing = next(name for name in problem.criteria if name not in partial[-1].values)
             raise _NothingYet(f"no result has every outcome yet; trial {partial[-1].id} lacks {missing!r}")
         raise _NothingYet("no result lies within the bounds and constraints, at the target fidelity")
-    trials = [_averaged(problem, group) for group in replicates.values()]
+    trials = [averaged(problem, group) for group in groups]
     observed = np.array([[trial.values[name] for name in problem.objectives] for trial in trials])
     met = np.array(meets_requirements(problem, trials))
     centre, low, high, feasibility = observed, observed, observed, met.astype(float)
     levels = _noise_levels(problem, completed)
-    if levels != {0} or problem.safety:
+    if not is_model_free(adviser):
         found = adviser.estimate([trial.params for trial in trials], tuple(problem.objectives))
-        centre = np.where(found.noisy, found.centre, observed)
-        low, high = np.minimum(found.low, centre), np.maximum(found.high, centre)
+        centre, low, high = found.centre, found.low, found.high
         feasibility = found.feasibility if found.noisy_constraints else feasibility
     # A measurement inside the limit may be luck, so the model must agree as well.
     keep = met & (feasibility >= _sure(problem))
@@ -186,7 +224,7 @@ def _model_optimum(adviser: Adviser) -> Recommendation[dict[str, float]]:
     same = [trial for trial in completed if trial.params == params and is_whole(problem, trial)]
     estimates = found.centre[0], found.low[0], found.high[0]
     return _recommendation(
-        problem, params, estimates, found.feasibility[0], _averaged(problem, same) if same else None
+        problem, params, estimates, found.feasibility[0], averaged(problem, same) if same else None
     )
 
 
@@ -222,10 +260,6 @@ def _is_unmeasured(problem: Problem, outcome: str, completed: Sequence[Trial]) -
     return not problem.compared and all(outcome not in trial.values for trial in completed)
 
 
-def _recommendable(problem: Problem, trial: Trial) -> bool:
-    return is_whole(problem, trial) and trial.admissible and problem.at_target(trial.params)
-
-
 def _noise_levels(problem: Problem, trials: Sequence[Trial]) -> set[float | None]:
     """The standard deviations of these results; `None` stands for those that are to be inferred."""
     declared = {name: problem.noise_level(name) for name in problem.outcomes}
@@ -235,11 +269,3 @@ def _noise_levels(problem: Problem, trials: Sequence[Trial]) -> set[float | None
         for name, level in declared.items()
         if name in trial.values
     }
-
-
-def _averaged(problem: Problem, replicates: Sequence[Trial]) -> Trial:
-    if len(replicates) == 1:
-        return replicates[0]
-    # Exact, so that equal measurements on a limit average to that limit.
-    means = {name: statistics.mean(trial.values[name] for trial in replicates) for name in problem.criteria}
-    return replace(replicates[0], values=means)

@@ -67,9 +67,13 @@ def replay(record: str | os.PathLike[str], *, trust: bool = False, device: str |
         compute = Compute(threads=then.compute.threads, device=device or then.compute.device)
         changed |= then.changes_to(Environment.current(compute))
         adviser = Adviser(Snapshot.of(ledger), (ask.choice or ledger.choice).strategy, compute, trust is True)
-        if (points := adviser.propose(ask.n).points) != ask.points:
-            size, parameter = _largest_gap(ledger.problem.space, ask.points, points)
-            differences.append(Difference(ledger.asks, ask.first_id, ask.points, points, size, parameter))
+        recorded, points = (
+            [*each.points, *(ledger.trials[repeat.id].params for repeat in each.repeats)]
+            for each in (ask, adviser.propose(ask.n))
+        )
+        if points != recorded:
+            size, parameter = _largest_gap(ledger.problem.space, recorded, points)
+            differences.append(Difference(ledger.asks, ask.first_id, recorded, points, size, parameter))
     return Replay(whole.asks, differences, changed)
 
 

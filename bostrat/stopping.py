@@ -2,7 +2,7 @@
 
 from bostrat import recommend
 from bostrat.problem import Ending, Problem
-from bostrat.problem.trials import budgeted
+from bostrat.problem.front import best_observed, stalled_for
 from bostrat.proposing import Adviser
 
 TIME = Ending(rule="seconds", reason="the time is up; run again to go on")
@@ -36,7 +36,7 @@ def met_rule(adviser: Adviser) -> Ending | None:
     """The first stopping rule that the results so far meet."""
     problem, trials = adviser.snapshot.problem, adviser.snapshot.trials
     rules = problem.stopping
-    if not (leaders := recommend.best_observed(problem, trials)):
+    if not (leaders := best_observed(problem, trials)):
         return None
     name, objective = next(iter(problem.objectives.items()))
 
@@ -48,11 +48,7 @@ def met_rule(adviser: Adviser) -> Ending | None:
         reaches(each.predicted[name]) for each in recommend.leaders(adviser, 1)
     ):
         return Ending(rule="target", reason=f"{name} has reached the target of {rules.target:g}")
-    # Only a trial that the model chose, knowing the best, had a fair chance to beat it.
-    first = max(adviser.strategy.design.initial, *(trial.known_from for trial in leaders))
-    since = sum(
-        each.settled and each.learn and problem.at_target(each.params) for each in budgeted(trials[first:])
-    )
+    since = stalled_for(problem, trials, adviser.strategy.design.initial) if rules.no_progress else 0
     if rules.no_progress and since >= rules.no_progress:
         return Ending(rule="no_progress", reason=f"the last {since} results brought no progress")
     if rules.modelled and sum(trial.status == "completed" for trial in trials) >= rules.after:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from bostrat import comparing, diagnosing, recommend, stopping
 from bostrat.display import Text, html_table
@@ -52,8 +52,7 @@ from bostrat.spec import located
 if TYPE_CHECKING:
     import pandas as pd
 
-Rows: TypeAlias = "Iterable[Row] | Row | pd.DataFrame"
-Answer = TypeVar("Answer")
+type Rows = Iterable[Row] | Row | pd.DataFrame
 
 logger = logging.getLogger("bostrat")
 
@@ -282,7 +281,7 @@ class Study:
             self._record(add)
             return _copies(ledger.trials[first_id:])
 
-    def borrow(self, source: "Rows | Study | str | os.PathLike[str]", task: str | None = None) -> None:
+    def borrow(self, source: Rows | Study | str | os.PathLike[str], task: str | None = None) -> None:
         """Copy in the results of a related task: rows, a study or a record. They replace that task's."""
         if isinstance(source, str | os.PathLike):
             if Path(source).suffix.lower() in (".csv", ".xlsx"):
@@ -367,14 +366,20 @@ class Study:
         return self._store.transaction()
 
     def best(self, *, evaluated: bool = True) -> recommend.Recommendation[float]:
-        """The best evaluated point, or else the model's optimum. With noise, "best" is by posterior mean."""
-        return self._recalled(
+        """The best point, with `notes` and `warnings` on whatever speaks against it.
+
+        Args:
+            evaluated: Choose among the settings that have been tried; if false, anywhere, by the model.
+        """
+        found = self._recalled(
             f"best {evaluated}", lambda adviser: recommend.best(adviser, evaluated=evaluated)
         )
+        return replace(found, warnings=self._warnings() if evaluated else self.diagnose().warnings)
 
     def pareto(self) -> list[recommend.Recommendation[dict[str, float]]]:
         """The feasible evaluated points that no other beats on every objective."""
-        return self._recalled("front", recommend.pareto)
+        front, warnings = self._recalled("front", recommend.pareto), self._warnings()
+        return [replace(point, warnings=warnings) for point in front]
 
     def favourite(self) -> recommend.Recommendation[dict[str, float]]:
         """The point of the front that your comparisons favour."""
@@ -384,7 +389,7 @@ class Study:
         """The volume between `pareto()` and the reference point: given here, in the problem, or inferred."""
         return recommend.hypervolume(self._adviser(), {} if reference is None else reference)
 
-    def predict(self, rows: Rows) -> "pd.DataFrame":
+    def predict(self, rows: Rows) -> pd.DataFrame:
         """For each row and outcome, the prediction and its 95% interval in `_low` and `_high`."""
         import pandas as pd
 
@@ -398,7 +403,7 @@ class Study:
         """Whether the model can be trusted, and what to do if not."""
         return self._recalled("diagnosis", diagnosing.diagnose)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row per trial, in the user's units."""
         import pandas as pd
 
@@ -451,18 +456,26 @@ class Study:
         with self._store.reading() as ledger:
             return ledger
 
-    def _adviser(self) -> Adviser:
-        with self._store.reading() as ledger:
-            return Adviser(Snapshot.of(ledger), ledger.choice.strategy, self._compute, self._trusted)
+    def _warnings(self) -> tuple[str, ...]:
+        """For a choice among the trials, which exact results make without a model."""
+        return () if recommend.is_model_free(self._adviser()) else self.diagnose().warnings
 
-    def _recalled(self, question: str, answer: Callable[[Adviser], Answer]) -> Answer:
-        """Each figure of a report asks the same again, so answers are kept until the study changes."""
-        adviser, kept = self._adviser(), self._answers
-        if kept is None or kept[0] != adviser:
+    def _adviser(self) -> Adviser:
+        return self._current()[0]
+
+    def _current(self) -> tuple[Adviser, dict[str, Any]]:
+        """Each figure of a report asks the same again, so fits and answers are kept until a change."""
+        with self._store.reading() as ledger:
+            adviser = Adviser(Snapshot.of(ledger), ledger.choice.strategy, self._compute, self._trusted)
+        if (kept := self._answers) is None or kept[0] != adviser:
             self._answers = kept = adviser, {}
-        if question not in kept[1]:
-            kept[1][question] = answer(adviser)
-        return deepcopy(cast(Answer, kept[1][question]))
+        return kept
+
+    def _recalled[Answer](self, question: str, answer: Callable[[Adviser], Answer]) -> Answer:
+        adviser, answers = self._current()
+        if question not in answers:
+            answers[question] = answer(adviser)
+        return deepcopy(cast(Answer, answers[question]))
 
     def _try_asking(self, n: int) -> list[Trial] | None:
         """`None` if an amendment landed meanwhile, as the points may break it."""

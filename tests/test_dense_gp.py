@@ -136,7 +136,7 @@ def targets_and_theta():
 
 def test_likelihood_and_its_gradient_equal_gpytorch():
     targets, theta = targets_and_theta()
-    loss, gradient, mean = likelihood.negative_log_likelihood(theta, X, targets)
+    loss, gradient, _, mean = likelihood.evaluate(theta, X, targets)
     for output in (0, 1):
         model = stock(output, noise=targets.noise(theta).T)
         model.mean_module.constant = mean[output]
@@ -159,11 +159,9 @@ def by_log(raw):
 
 def test_likelihood_gradient_equals_finite_differences():
     targets, theta = targets_and_theta()
-    gradient = likelihood.negative_log_likelihood(theta, X, targets)[1]
+    gradient = likelihood.evaluate(theta, X, targets)[1]
     for column, step in enumerate(1e-6 * torch.eye(7, dtype=torch.float64)):
-        up, down = (
-            likelihood.negative_log_likelihood(theta + sign * step, X, targets)[0] for sign in (1, -1)
-        )
+        up, down = (likelihood.evaluate(theta + sign * step, X, targets)[0] for sign in (1, -1))
         assert_close(gradient[:, column], (up - down) / 2e-6, rtol=1e-5, atol=1e-6)
 
 

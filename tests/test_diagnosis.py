@@ -124,7 +124,7 @@ def test_lengthscales_that_never_moved(monkeypatch):
     study.add(trial.params | trial.values | {"c": 0.3} for trial in studied().trials)
     assert alarms(study) == {"unlearned": ("c",)}
     monkeypatch.setattr(
-        "bostrat.engine.models.likelihood.fit", lambda starts, *_: (starts, np.zeros(len(starts)))
+        "bostrat.engine.models.likelihood.minimise", lambda _, starts, *__: (starts, np.zeros(len(starts)))
     )
     assert alarms(studied())["unlearned"] == ("a", "b", "c")
 

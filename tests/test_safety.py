@@ -7,6 +7,7 @@ import os
 import numpy as np
 import pytest
 from bench import job_of
+from linear_operator.utils.errors import NotPSDError
 from scipy import stats
 
 import bostrat
@@ -109,7 +110,7 @@ def test_a_start_that_proves_unsafe_ends_the_run_and_says_so(outcome):
 
 def test_a_failing_model_suggests_nothing(monkeypatch):
     def broken(self):
-        raise RuntimeError("not positive definite")
+        raise NotPSDError("not positive definite")
 
     monkeypatch.setattr(SafeSet, "survey", broken)
     with pytest.raises(bostrat.BostratError, match=r"not positive definite.*no point is known to be safe"):

@@ -54,15 +54,16 @@ def test_a_cost_that_never_adds_up_is_an_error(cost):
 
 
 def test_a_finite_space_gives_what_is_left_and_repeats_only_on_request(tmp_path):
-    study = Study(THREE, seed=0, record=tmp_path / "r.jsonl")
+    exact = THREE | {"noise": "none"}
+    study = Study(exact, seed=0, record=tmp_path / "r.jsonl")
     trials = study.ask(2) + study.ask(2)
     assert sorted(trial.params["x"] for trial in trials) == [1, 2, 3]
     for trial in trials:
         study.tell(trial, bowl(trial.params))
     with pytest.raises(SpaceExhausted, match="repeats: true"):
         study.ask()
-    assert len(Study(THREE | {"repeats": True}, record=study.record).ask(2)) == 2
-    assert len(optimize(bowl, THREE, seed=0, budget=6).trials) == 3
+    assert len(Study(exact | {"repeats": True}, record=study.record).ask(2)) == 2
+    assert len(optimize(bowl, exact, seed=0, budget=6).trials) == 3
     assert len(optimize(bowl, THREE | {"noise": 0.1}, seed=0, budget=6).trials) == 6
 
 
@@ -197,7 +198,7 @@ def test_looking_and_scribbling_change_no_suggestion(tmp_path):
 def test_only_rows_of_a_table_are_suggested():
     table = pd.DataFrame({"x": [0.1, 0.25, 1 / 3, 0.4, 0.55, 0.7, 0.9]})
     study = optimize(bowl, LINE | {"candidates": table, "batch_size": 2}, seed=0, budget=20)
-    assert sorted(study.to_frame()["x"]) == list(table["x"])
+    assert sorted(trial.params["x"] for trial in study.trials if not trial.why) == list(table["x"])
 
 
 def test_at_most_k_are_nonzero():

@@ -1,7 +1,7 @@
 """The recommendation and the verdict on the model, as text and as JSON."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from bostrat.cli.output import Report, table
 from bostrat.diagnosing import Diagnosis
@@ -11,13 +11,16 @@ from bostrat.problem import Params, Problem
 from bostrat.study import Study
 
 
-def recommendation(study: Study, *, evaluated: bool = True) -> Report:
-    """The best point, or the front if there are several objectives."""
+def recommendation(study: Study, *, evaluated: bool = True, warn: bool = True) -> Report:
+    """The best point, or the front if there are several objectives. `warn` repeats a bad verdict."""
     problem = study.problem
     if len(problem.objectives) > 1:
         if not evaluated:
             raise BostratError("with several objectives no one point is best; drop --optimum for the front")
-        return _front(study)
+        front = _front(study)
+        return replace(
+            front, text="\n".join([front.text, *(warned(study.pareto()[0].warnings) if warn else ())])
+        )
     best = study.best(evaluated=evaluated)
     (name,), (predicted, low, high) = problem.objectives, told_apart(best.predicted, *best.interval)
     lines = [
@@ -30,7 +33,17 @@ def recommendation(study: Study, *, evaluated: bool = True) -> Report:
         lines.append(f"Observed {name}: {observed}")
     if problem.requirements:
         lines.append(f"Chance that the outcome constraints hold: {best.feasibility:.0%}")
-    return Report("\n".join(lines), asdict(best))
+    if best.best_measured:
+        lines += [
+            f"Best measurement: trial {best.best_measured.id}",
+            table(best.best_measured.params.items()),
+        ]
+    return Report("\n".join([*lines, *best.notes, *(warned(best.warnings) if warn else ())]), asdict(best))
+
+
+def warned(warnings: Sequence[str]) -> list[str]:
+    """A bad verdict, and then its grounds as a list."""
+    return [*warnings[:1], *(f"  - {ground}" for ground in warnings[1:])]
 
 
 def model_checks(study: Study, *, full: bool = False) -> Report:

@@ -166,6 +166,7 @@ def suggest(
         lines.append(f"Also waiting for results: {_ranges(elsewhere)}. See `suggest --pending` and `cancel`.")
     if (budget := study.problem.budget) and study.budget_used > budget:
         lines.append(f"This makes {study.budget_used} trials, past the budget of {budget}.")
+    lines += answers.warned(warnings := study.diagnose().warnings)
     if study.problem.compared:
         lines.append(f"Make them, then: {command('compare', config)}")
     else:
@@ -181,7 +182,7 @@ def suggest(
         for trial in listed
     ]
     ending = study.should_stop()
-    facts = {"sheet": str(out), "new": new, "trials": trials, "elsewhere": elsewhere}
+    facts = {"sheet": str(out), "new": new, "trials": trials, "elsewhere": elsewhere, "warnings": warnings}
     return Report("\n".join(lines), facts | {"should_stop": ending and ending.rule})
 
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from bostrat.cli.output import note, printable
 from bostrat.problem import Problem, Trial
+from bostrat.problem.front import best_observed
 from bostrat.problem.trials import budgeted, costs
-from bostrat.recommend import best_observed
 from bostrat.study import Study
 
 

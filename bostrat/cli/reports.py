@@ -8,10 +8,10 @@ from bostrat.cli.answers import model_checks, points_table, recommendation
 from bostrat.cli.output import Report, table
 from bostrat.errors import BostratError
 from bostrat.problem import Ending
+from bostrat.problem.front import best_observed
 from bostrat.problem.trials import Status, budgeted, costs
 from bostrat.recipes import Choice, get_recipe, list_recipes
 from bostrat.recipes.selection import RULES
-from bostrat.recommend import best_observed
 from bostrat.run.config import Config
 from bostrat.run.evaluator import Evaluator
 from bostrat.study import Study
@@ -25,7 +25,7 @@ def summary(study: Study, ending: Ending) -> Report:
     ok = facts.data["counts"]["completed"] > 0
     key = "front" if len(study.problem.objectives) > 1 else "best"
     try:
-        found = recommendation(study)
+        found = recommendation(study, warn=False)  # the checks follow
         found = Report(found.text, {key: found.data})
     except BostratError as error:
         found = Report(f"No recommendation: {error}", {key: None, "no_recommendation": str(error)})

@@ -1,9 +1,12 @@
 """Results as the series that a model is fitted to, best first."""
 
+from collections import ChainMap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from bostrat.engine.models.fitting import Series, thin
 from bostrat.engine.models.warps import Role
@@ -12,7 +15,10 @@ from bostrat.problem import Problem, Trial
 from bostrat.problem.constraints import Constraint
 from bostrat.problem.expression import Array
 from bostrat.problem.front import filled, merit, utilities
+from bostrat.problem.replicates import Noise, noise_of, replicates
 from bostrat.problem.trials import NOISE_SUFFIX, is_whole
+
+_BORROWED_DEGREES = 8
 
 
 @dataclass(frozen=True)
@@ -25,9 +31,10 @@ class Evidence:
     trials: list[Trial]
 
     @classmethod
-    def of(cls, plan: Plan, trials: Sequence[Trial]) -> "Evidence":
-        problem, ranked = plan.problem, rank(plan.problem, trials)
-        trials = [ranked[row] for row in thin(len(ranked), plan.strategy.model.max_rows)]
+    def of(cls, plan: Plan, trials: Sequence[Trial]) -> Evidence:
+        problem, limit = plan.problem, plan.strategy.model.max_rows
+        trials = rank(problem, _merged(problem, trials, pooling=len(trials) > limit))
+        trials = _thinned(plan, trials, limit) if len(trials) > limit else trials
         X = plan.rows(trials)
         objectives = []
         for name, objective in problem.objectives.items():
@@ -45,6 +52,58 @@ class Evidence:
             eligible,
             trials,
         )
+
+
+def _merged(problem: Problem, trials: Sequence[Trial], *, pooling: bool) -> list[Trial]:
+    """Repeats that agree become one row, as they would pass the roughness of a function off as signal.
+
+    With `pooling`, the others become their mean, with its standard error as the noise.
+    """
+    groups = replicates(trial for trial in trials if is_whole(problem, trial))
+    if not (groups := [group for group in groups if len(group) > 1]):
+        return list(trials)
+    if noise_of(problem, trials, problem.criteria) is not Noise.PRESENT:
+        merged = {group[0].id: group[0] for group in groups}
+    elif pooling:
+        means = [_pooled(problem, groups, name) for name in problem.criteria]
+        merged = {
+            first.id: replace(first, values=first.values | dict(ChainMap(*values)))
+            for (first, *_), *values in zip(groups, *means, strict=True)
+        }
+    else:
+        return list(trials)
+    absorbed = {trial.id for group in groups for trial in group[1:]}
+    return [merged.get(trial.id, trial) for trial in trials if trial.id not in absorbed]
+
+
+def _pooled(problem: Problem, groups: list[list[Trial]], name: str) -> list[dict[str, float]]:
+    """Each group's mean and its standard error. A small group borrows its variance from the others."""
+    values = [np.array([trial.values[name] for trial in group]) for group in groups]
+    squares, degrees = np.array([(len(each) * each.var(), len(each) - 1) for each in values]).T
+    variances = (squares + _BORROWED_DEGREES * squares.sum() / degrees.sum()) / (degrees + _BORROWED_DEGREES)
+    pooled = []
+    for group, each, inferred in zip(groups, values, variances, strict=True):
+        variance = np.nan_to_num(_deviations(problem, group, name) ** 2, nan=inferred)
+        weights = 1 / variance if variance.all() else 1.0 * (variance == 0)
+        error = np.sqrt(weights**2 @ variance) / weights.sum()
+        pooled.append({name: float(np.average(each, weights=weights)), name + NOISE_SUFFIX: float(error)})
+    return pooled
+
+
+def _thinned(plan: Plan, ranked: list[Trial], limit: int) -> list[Trial]:
+    """The best row or the front, the rows nearest to it, and an even sample of the rest in order of time.
+
+    To keep the best rows would be to keep the luckiest noise.
+    """
+    violation, merits = standing(plan.problem, ranked)
+    front = np.flatnonzero((violation == violation[0]) & (merits == merits[0]))
+    front = front[thin(len(front), limit // 6)]
+    X = plan.rows(ranked)
+    kept = np.zeros(len(ranked), dtype=bool)
+    kept[np.argsort(cdist(X, X[front]).min(axis=1), kind="stable")[: limit // 3]] = True
+    rest = np.array([row for row in np.argsort([trial.id for trial in ranked]) if not kept[row]])
+    kept[rest[np.linspace(0, len(rest) - 1, limit - limit // 3).astype(int)]] = True
+    return list(compress(ranked, kept))
 
 
 def informative(problem: Problem, trials: Sequence[Trial]) -> bool:
@@ -96,7 +155,7 @@ def _residuals(problem: Problem, trials: Sequence[Trial], requirement: Constrain
     columns = problem.space.gather(
         [blank | trial.params | trial.values for trial in trials], requirement.names
     )
-    missing = np.isnan([columns[name] for name in outcomes]).any(axis=0)
+    missing = np.isnan(np.array([columns[name] for name in outcomes])).any(axis=0)
     residual, variance = requirement.residual(columns), np.zeros(len(trials))
     for name in outcomes:
         deviation = _deviations(problem, trials, name)

@@ -20,14 +20,12 @@ _CROWDED = 1e-3
 
 
 class Plan:
-    def __init__(self, job: Job, *, thorough: bool = False) -> None:
+    def __init__(self, job: Job) -> None:
         self.job, self.n = job, 0
         self.batch_size = 0
         """How many picks the ask is to end with."""
         self.problem = covering(job.problem, [trial.params for trial in job.trials if not trial.admissible])
         self.space, self.strategy = self.problem.space, job.strategy
-        self.thorough = thorough
-        """Whether the fits are for users to see, so that each also starts afresh."""
         self.trials = with_projections(
             self.problem, [trial for trial in job.trials if trial.status != "cancelled" and trial.learn]
         )

@@ -81,8 +81,6 @@ def _fill(plan: Plan, size: int) -> Site | None:
 def _falling_back(plan: Plan, consequence: str) -> Iterator[None]:
     try:
         yield
-    except BostratError:
-        raise
     except NUMERICAL_ERRORS as error:
         failure = f"the model failed ({type(error).__name__}: {error})"
         if plan.problem.safety:

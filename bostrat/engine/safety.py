@@ -39,7 +39,7 @@ class SafeSet:
     safety: Safety
 
     @classmethod
-    def of(cls, plan: Plan) -> "SafeSet":
+    def of(cls, plan: Plan) -> SafeSet:
         assert plan.problem.safety is not None
         return cls(plan, plan.problem.safety)
 

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from botorch.exceptions import BotorchError, ModelFittingError
+from botorch.exceptions.errors import CandidateGenerationError, ModelFittingError, OptimizationGradientError
 from botorch.models.model import Model
+from linear_operator.utils.errors import NanError, NotPSDError
 from torch import Tensor
 
 from bostrat.engine.evidence import Evidence
@@ -24,14 +25,23 @@ from bostrat.engine.models.posterior import GaussianModel, Stacked
 from bostrat.engine.models.warps import Warp
 from bostrat.engine.plan import Plan
 from bostrat.engine.survival import Survival
-from bostrat.errors import BostratError
 from bostrat.problem import Trial
 from bostrat.problem.expression import Array
 from bostrat.problem.front import merit
 from bostrat.recipes import parts
 
-NUMERICAL_ERRORS = (RuntimeError, ValueError, ArithmeticError, BotorchError, ModelFittingError)
-"""What a fit or a search raises on awkward data."""
+NUMERICAL_ERRORS = (
+    torch.linalg.LinAlgError,  # type: ignore[attr-defined]
+    np.linalg.LinAlgError,
+    NanError,
+    NotPSDError,
+    ModelFittingError,
+    OptimizationGradientError,
+    CandidateGenerationError,
+    FloatingPointError,
+    OverflowError,
+)
+"""What a fit or a search raises on awkward data. Anything else is a fault that no fallback may hide."""
 
 _CENTRES = 5
 _MAX_BELIEVED = 1000
@@ -52,8 +62,6 @@ class Surrogate:
     """The default GP's, whichever model is in use."""
     floor: float
     """The noise variance of an exact observation."""
-    noisy: Array
-    """Per output, whether any result has noise worth allowing for."""
     X: Tensor
     values: Tensor
     """The posterior mean at `X`, which holds the results and the believed points."""
@@ -124,7 +132,7 @@ class Surrogate:
         rows = self.leaders
         if self.m > 1 and not self.seeking_feasibility:
             merits = merit(self.utility(self.values[rows]).numpy(force=True))
-            return self.X[rows[np.flatnonzero(merits == merits.max())]].numpy(force=True)
+            return self.X[rows[np.flatnonzero(merits == merits.max()).tolist()]].numpy(force=True)
         return self.X[rows[:_CENTRES]].numpy(force=True)
 
     def log_feasibility(self, X: Tensor) -> Tensor:
@@ -139,7 +147,7 @@ class Surrogate:
 
     def believing(
         self, plan: Plan, points: Array, lie: Tensor | None = None, *, counts: bool = True
-    ) -> "Surrogate":
+    ) -> Surrogate:
         """As if `points` had been measured exactly as predicted, or with `lie` as the objective."""
         if not len(points := points[-_MAX_BELIEVED:]):
             return self
@@ -170,13 +178,12 @@ def fit_surrogate(plan: Plan, trials: Sequence[Trial], key: str = "all") -> Surr
         (dense, warps, model), correlated = fit_across_tasks(part, plan, key, evidence.X, series), None
     else:
         dense, warps = fit_with_gaps(plan, key, evidence.X, series)
-        model, correlated = _chosen_model(plan, key, dense, series)
+        model, correlated = chosen_model(plan, key, dense, series)
     with torch.no_grad():
         values = dense.fitted if model is dense else model.marginals(dense.X)[0]
     floor, m = plan.strategy.model.noise_floor, len(evidence.objectives)
     exact = dense.Y_noise < 100 * floor  # taken as measured, so that a result on a limit stays feasible
     exact &= not plan.strategy.model.doubts_results
-    measured = np.array([each.measured for each in series]).T
     targets = [
         np.nan if each.target is None else float(warp(each.target))
         for each, warp in zip(plan.problem.objectives.values(), warps, strict=False)
@@ -190,16 +197,16 @@ def fit_surrogate(plan: Plan, trials: Sequence[Trial], key: str = "all") -> Surr
         limits=plan.tensor([float(warp(0.0)) for warp in warps[m:]]),
         hyper=dense.hyper,
         floor=floor,
-        noisy=(measured & ~exact.numpy(force=True)).any(axis=0),
         X=dense.X,
         values=torch.where(exact, dense.Y, values),
         eligible=plan.tensor(evidence.eligible) > 0,
     )
 
 
-def _chosen_model(
+def chosen_model(
     plan: Plan, key: str, dense: DenseGP, series: list[Series]
 ) -> tuple[GaussianModel, Model | None]:
+    """The recipe's model of the data of `dense`, and the same with its correlations if it has any."""
     part = plan.strategy.model
     nothing_to_join = isinstance(part, parts.JointModel) and len(series) == 1
     if isinstance(part, parts.DenseModel | parts.MultitaskModel) or nothing_to_join:
@@ -211,8 +218,6 @@ def _chosen_model(
         return dense, None
     try:
         models = fit_models(plan, key, dense, [_has_noise_per_row(part, each) for each in series])
-    except BostratError:
-        raise
     except NUMERICAL_ERRORS as error:
         plan.fell_back(
             f"the {part.name} model failed ({type(error).__name__}: {error}), so the default GP stood in"

@@ -29,7 +29,7 @@ class Survival:
     """The GP's first rows are this many completed trials, and the rest failed."""
 
     @classmethod
-    def fit(cls, plan: Plan) -> "Survival | None":
+    def fit(cls, plan: Plan) -> Survival | None:
         if not plan.having("failed"):
             return None
         completed, failed = (

@@ -16,7 +16,7 @@ from bostrat.insight.style import NothingToPlot, label, markers, styled
 from bostrat.problem import Problem, Trial
 from bostrat.problem.expression import Array
 from bostrat.problem.front import front_rows, reference_point, utilities
-from bostrat.recommend import counting
+from bostrat.problem.trials import counting
 from bostrat.study import Study
 
 _MAX_AXES, _MAX_LINES, _MAX_PAIRS = 10, 2000, 6

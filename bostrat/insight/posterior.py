@@ -18,7 +18,7 @@ from bostrat.problem.parameters import BaseParameter
 from bostrat.study import Study
 
 if TYPE_CHECKING:
-    from bostrat.engine.inspection import Inspection
+    from bostrat.engine.analysis.cross_validation import Inspection
 
 _MAX_SLICES, _MAX_BARS, _MAX_DOTS = 6, 20, 1000
 _SLICE_POINTS, _CONTOUR_POINTS = 60, 30
@@ -172,13 +172,13 @@ def leave_one_out(study: Study, objective: str | None = None) -> go.Figure:
     return styled(figure, f"Each {name}, predicted without it", "measured", "predicted")
 
 
-def _inspection(study: Study, name: str) -> "Inspection":
+def _inspection(study: Study, name: str) -> Inspection:
     if name not in (inspections := study.diagnose().inspections):
         raise NothingToPlot(f"there are too few results of {name!r} to check the model")
     return inspections[name]
 
 
-def _by_importance(found: "Inspection") -> list[tuple[str, float]]:
+def _by_importance(found: Inspection) -> list[tuple[str, float]]:
     return sorted(found.importance.items(), key=lambda item: -item[1])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from bostrat.problem.expression import Array
 from bostrat.problem.problem import Problem
+from bostrat.problem.trials import Trial, budgeted, counting
 
 
 def utilities(problem: Problem, results: Sequence[Mapping[str, float]]) -> Array:
@@ -55,3 +56,24 @@ def merit(scores: Array) -> Array:
     import moocore
 
     return -np.asarray(moocore.pareto_rank(-scores), dtype=float)
+
+
+def best_observed(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
+    """The best measurement, or the front of them, without a model. Under noise it flatters."""
+    if not (feasible := counting(problem, trials)):
+        return []
+    rows = front_rows(utilities(problem, [trial.values for trial in feasible]))
+    return [feasible[row] for row in rows[: 1 if len(problem.objectives) == 1 else None]]
+
+
+def stalled_for(problem: Problem, trials: Sequence[Trial], initial: int) -> int:
+    """How many results have left the best measurement, or the front, as it was.
+
+    Only a trial that the model chose, knowing the best, had a fair chance to beat it.
+    """
+    leaders = best_observed(problem, trials)
+    first = max((initial, *(trial.known_from for trial in leaders))) if leaders else len(trials)
+    return sum(
+        each.settled and each.learn and each.repeat_of is None and problem.at_target(each.params)
+        for each in budgeted(trials[first:])
+    )

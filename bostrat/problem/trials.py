@@ -4,6 +4,7 @@ import math
 import reprlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -62,7 +63,7 @@ class Trial:
     """Where its result came from, such as a sheet."""
     known_from: int = field(default=0, compare=False, repr=False)
     """The first trial that could have been suggested in the light of its result."""
-    former: tuple["Trial", ...] = field(default=(), compare=False, repr=False)
+    former: tuple[Trial, ...] = field(default=(), compare=False, repr=False)
     """How it stood before each correction or retry."""
 
     def __hash__(self) -> int:
@@ -164,7 +165,7 @@ def _number(value: Any) -> float | None:
     try:
         value = value.item() if hasattr(value, "item") else value  # arrays and tensors of one number
         return None if isinstance(value, str | bytes) else float(value)
-    except (TypeError, ValueError, RuntimeError, OverflowError):
+    except TypeError, ValueError, RuntimeError, OverflowError:
         return None
 
 
@@ -193,6 +194,11 @@ def is_whole(problem: Problem, trial: Trial) -> bool:
     return trial.status == "completed" and all(name in trial.values for name in problem.criteria)
 
 
+def is_recommendable(problem: Problem, trial: Trial) -> bool:
+    """Whether a trial is whole, allowed and at the target fidelity."""
+    return is_whole(problem, trial) and trial.admissible and problem.at_target(trial.params)
+
+
 def is_comparable(problem: Problem, trial: Trial) -> bool:
     if problem.compared:
         return trial.status in ("pending", "completed")
@@ -212,3 +218,9 @@ def meets_requirements(problem: Problem, trials: Sequence[Trial]) -> list[bool]:
     rows = [trial.params | trial.values for trial in trials] if problem.requirements else []
     holds = [each.holds(problem.space.gather(rows, each.names)) for each in problem.requirements]
     return [all(column[position] for column in holds) for position in range(len(trials))]
+
+
+def counting(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
+    """The results that could be the answer: recommendable, and feasible as measured."""
+    eligible = [trial for trial in trials if is_recommendable(problem, trial)]
+    return list(compress(eligible, meets_requirements(problem, eligible)))

@@ -138,7 +138,7 @@ def normalise(request: Request) -> dict[str, Any]:
     fields = {"name": request} if isinstance(request, str) else {"name": "auto", **request}
     try:
         return dict(json.loads(json.dumps(fields, default=lambda value: value.item())))  # NumPy scalars
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise SpecError("options must be plain data; name a class by its import path", ("recipe",)) from None
 
 

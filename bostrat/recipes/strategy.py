@@ -97,7 +97,7 @@ class Strategy(Spec):
             return f"it cannot handle {parts.Trait.COMPARED.value}"
         return next(filter(None, (part.objection(problem) for part in self.filled.values())), None)
 
-    def override(self, options: Mapping[str, Any]) -> "Strategy":
+    def override(self, options: Mapping[str, Any]) -> Strategy:
         """A copy with `options` applied. A key is a slot, or an option of the part in one slot."""
         slots = self.to_dict()
         for slot in options.keys() & SLOTS:

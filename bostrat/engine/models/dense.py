@@ -4,6 +4,7 @@ Shapes: `n` results, `d` columns, `m` outputs.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -40,10 +41,24 @@ class DenseGP(GaussianModel):
         """The posterior mean at `X`, without a kernel evaluation."""
         return self.Y - self.Y_noise * self._weights[..., 0].mT
 
+    @property
+    def precision(self) -> Tensor:
+        """`m × n × n`: the inverse covariance of the results."""
+        return torch.cholesky_inverse(self._root)
+
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         """The `n × m` mean and deviation of each result, noise included, given all the others."""
-        precision = torch.cholesky_inverse(self._root).diagonal(dim1=1, dim2=2).T
+        precision = self.precision.diagonal(dim1=1, dim2=2).T
         return self.Y - self._weights[..., 0].T / precision, precision.rsqrt()
+
+    def constant_mean(self) -> tuple[Tensor, Tensor]:
+        """Per output, the posterior mean and deviation of the constant mean, under a flat prior."""
+        ones = self._whiten(torch.ones_like(self._weights))[..., 0]
+        precision = ones.square().sum(-1)
+        return self.hyper.mean + self._weights.sum((1, 2)) / precision, precision.rsqrt()
+
+    def with_mean(self, mean: Tensor) -> DenseGP:
+        return DenseGP(self.X, self.Y, self.Y_noise, replace(self.hyper, mean=mean), self.noise, self._root)
 
     def surprises(self) -> Tensor:
         """`n × m`: how many deviations each result lies from what the rows before it predicted."""
@@ -79,7 +94,7 @@ class DenseGP(GaussianModel):
         first, second = (self._whiten(self._kernel(self._scaled, each)) for each in scaled)
         return self._kernel(*scaled) - first.mT @ second
 
-    def extended(self, X: Tensor, Y: Tensor, noise: Tensor) -> "DenseGP":
+    def extended(self, X: Tensor, Y: Tensor, noise: Tensor) -> DenseGP:
         """Adds rows to the Cholesky factor, at quadratic cost."""
         scaled, n = self.hyper.scaled(X), len(self.X)
         below = self._whiten(self._kernel(self._scaled, scaled)).mT
@@ -89,7 +104,7 @@ class DenseGP(GaussianModel):
         X, Y, noise = torch.cat([self.X, X]), torch.cat([self.Y, Y]), torch.cat([self.Y_noise, noise])
         return DenseGP(X, Y, noise, self.hyper, self.noise, root)
 
-    def subset_output(self, idcs: list[int]) -> "DenseGP":
+    def subset_output(self, idcs: list[int]) -> DenseGP:
         if idcs == list(range(self.num_outputs)):
             return self
         hyper = Hyperparameters(*(each[idcs] for each in vars(self.hyper).values()))

@@ -16,10 +16,6 @@ from bostrat.problem.expression import Array
 
 _COLD_GROWTH = 1.15
 """Hyperparameters also start afresh once the data has grown by this factor."""
-_BEND_EVIDENCE = 4.0
-"""The log odds that a bend needs before users see its intervals, which are too narrow if it fits noise."""
-_DETAIL_EVIDENCE = 1.0
-"""Likewise, the log odds that fine detail needs over noise."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Series:
     """Which values are guesses, with their doubt as the deviation."""
 
     @classmethod
-    def inferred(cls, values: Array) -> "Series":
+    def inferred(cls, values: Array) -> Series:
         return cls(values, np.full(len(values), np.nan), "linear")
 
     @property
@@ -46,14 +42,19 @@ class Series:
     def measured(self) -> Array:
         return self.present if self.projected is None else self.present & ~self.projected
 
-    def warps(self, X: Array, allowed: bool | Literal["power"]) -> list[Warp]:
+    @property
+    def typical_noise(self) -> float:
+        """The known standard deviation; 0 if it is mostly to be inferred."""
         noise = np.nan_to_num(self.deviation[self.measured])
-        warps = candidate_warps(self.values, X, self.role, float(np.median(noise)) if len(noise) else 0.0)
+        return float(np.median(noise)) if len(noise) else 0.0
+
+    def warps(self, X: Array, allowed: bool | Literal["power"]) -> list[Warp]:
+        warps = candidate_warps(self.values, X, self.role, self.typical_noise)
         if allowed == "power" and self.role == "objective":
             return [PowerWarp.fit(warps[0], self.values)]
         return warps[: None if allowed else 1]
 
-    def __getitem__(self, rows: Array) -> "Series":
+    def __getitem__(self, rows: Array) -> Series:
         projected = None if self.projected is None else self.projected[rows]
         return Series(self.values[rows], self.deviation[rows], self.role, projected)
 
@@ -82,7 +83,7 @@ def fit_dense(plan: Plan, key: str, X: Array, series: list[Series]) -> tuple[Den
     part, fits = plan.strategy.model, plan.state.get("fits", {})
     prior, rows = prior_for(plan, X), thin(len(X), part.fit_rows)
     options = [each.warps(X, part.warp) for each in series]
-    # The model may have gained a column, or the state may come from a release with another kernel.
+    # The model gains a column with each borrowed task.
     remembered = key in fits and len(fits[key]["theta"][0]) == len(prior.centre)
     last = _Memory(**fits[key]) if remembered else _Memory([], [], age=0, rows=0)
 
@@ -90,14 +91,9 @@ def fit_dense(plan: Plan, key: str, X: Array, series: list[Series]) -> tuple[Den
         """The likeliest attempt for each series, or nothing if one of them cannot be fitted."""
         tried = [(series[output][rows], options[output][warp]) for output, warp, _ in attempts]
         starts, inputs = np.array([attempt.theta for attempt in attempts]), plan.tensor(X[rows])
-        theta, loss = likelihood.fit(starts, inputs, _targets(plan, tried), prior, part.fit_iterations)
+        theta, loss = likelihood.fit(starts, inputs, targets_of(plan, tried), prior, part.fit_iterations)
         jacobians = [np.log(warp.slope(each.values)).sum() for each, warp in tried]  # make warps comparable
-        doubt = [
-            plan.thorough
-            * (_BEND_EVIDENCE * (each.warp > 0) + _DETAIL_EVIDENCE * (each.theta is not prior.noisy))
-            for each in attempts
-        ]
-        ranked = np.argsort(loss - jacobians + doubt)
+        ranked = np.argsort(loss - jacobians)
         winners = [next(row for row in ranked if attempts[row].output == at) for at in range(len(series))]
         fitted = (loss[winners] < likelihood.UNFIT).all()
         return [attempts[row]._replace(theta=theta[row]) for row in winners if fitted]
@@ -109,12 +105,8 @@ def fit_dense(plan: Plan, key: str, X: Array, series: list[Series]) -> tuple[Den
     cold = [
         _Attempt(at, warp, prior.centre) for at, warps in enumerate(options) for warp in range(len(warps))
     ]
-    if plan.thorough:  # from the centre, the detail can take the noise for signal, and luck for the truth
-        cold += [
-            _Attempt(at, 0, prior.noisy) for at, each in enumerate(series) if np.isnan(each.deviation).any()
-        ]
     recent = last.age + 1 < part.cold_every and last.rows <= len(X) < last.rows * _COLD_GROWTH
-    if recent and not plan.thorough and (found := best_of(warm)):
+    if recent and (found := best_of(warm)):
         age, cold_rows = last.age + 1, last.rows
     else:
         found, age, cold_rows = best_of(warm + cold), 0, len(X)
@@ -125,7 +117,7 @@ def fit_dense(plan: Plan, key: str, X: Array, series: list[Series]) -> tuple[Den
     memory = _Memory(theta.round(4).tolist(), [each.warp for each in found], age, cold_rows)
     plan.state["fits"] = {**fits, key: memory._asdict()}
     warps = [options[each.output][each.warp] for each in found]
-    return _condition(plan, X, _targets(plan, list(zip(series, warps, strict=True))), theta, rows), warps
+    return _condition(plan, X, targets_of(plan, list(zip(series, warps, strict=True))), theta, rows), warps
 
 
 def prior_for(plan: Plan, X: Array) -> Prior:
@@ -140,7 +132,7 @@ def thin(count: int, limit: int) -> Array:
     return np.concatenate([np.arange(best), np.linspace(best, count - 1, limit - best).astype(int)])
 
 
-def _targets(plan: Plan, warped: list[tuple[Series, Warp]]) -> Targets:
+def targets_of(plan: Plan, warped: list[tuple[Series, Warp]]) -> Targets:
     variance = np.array([(each.deviation * warp.slope(each.values)) ** 2 for each, warp in warped])
     return Targets(
         plan.tensor(np.array([warp(each.values) for each, warp in warped])),
@@ -151,7 +143,7 @@ def _targets(plan: Plan, warped: list[tuple[Series, Warp]]) -> Targets:
 
 def _condition(plan: Plan, X: Array, targets: Targets, found: Array, rows: Array) -> DenseGP:
     theta, inputs = plan.tensor(found), plan.tensor(X)
-    *_, mean = likelihood.negative_log_likelihood(theta, inputs[rows], targets[:, rows])
+    mean = likelihood.evaluate(theta, inputs[rows], targets[:, rows]).mean
     noise = targets.noise(theta)
     return DenseGP(
         inputs,

@@ -29,6 +29,19 @@ def fit_across_tasks(
     part: parts.MultitaskModel, plan: Plan, key: str, X: Array, series: list[Series]
 ) -> tuple[DenseGP, list[Warp], GaussianModel]:
     """As `fit_with_gaps`, for this task's rows alone, and then the model that has seen them all."""
+    inputs, pooled = pooled_with_tasks(part, plan, X, dict(enumerate(series)))
+    gp, warps = fit_with_gaps(plan, key, inputs, pooled)
+    (n, d), hyper = X.shape, gp.hyper
+    alone = DenseGP(
+        gp.X[:n, :d], gp.Y[:n], gp.Y_noise[:n], replace(hyper, lengthscale=hyper.lengthscale[:, :d]), gp.noise
+    )
+    return alone, warps, OwnTask(gp, inputs.shape[1] - d)
+
+
+def pooled_with_tasks(
+    part: parts.MultitaskModel, plan: Plan, X: Array, series: dict[int, Series]
+) -> tuple[Array, list[Series]]:
+    """This task's rows, and then the borrowed ones. `series` are by position, the objectives first."""
     tasks = related_tasks(plan)
     tasks = [
         Related(*(each[thin(len(each), part.borrowed_rows // len(tasks))] for each in task)) for task in tasks
@@ -36,19 +49,14 @@ def fit_across_tasks(
     labels = np.repeat(np.eye(len(tasks) + 1)[:, 1:], [len(X), *(len(task.X) for task in tasks)], axis=0)
     inputs = np.hstack([np.vstack([X, *(task.X for task in tasks)]), labels])
     pooled = []
-    for column, own in enumerate(series):
+    for column, own in series.items():
         lent = [_aligned(plan, f"task {at} {column}", task, column, X, own) for at, task in enumerate(tasks)]
         values, blank = np.concatenate([own.values, *lent]), (0, len(inputs) - len(X))
         projected = None if own.projected is None else np.pad(own.projected, blank)
         pooled.append(
             Series(values, np.pad(own.deviation, blank, constant_values=np.nan), own.role, projected)
         )
-    gp, warps = fit_with_gaps(plan, key, inputs, pooled)
-    (n, d), hyper = X.shape, gp.hyper
-    alone = DenseGP(
-        gp.X[:n, :d], gp.Y[:n], gp.Y_noise[:n], replace(hyper, lengthscale=hyper.lengthscale[:, :d]), gp.noise
-    )
-    return alone, warps, OwnTask(gp, len(tasks))
+    return inputs, pooled
 
 
 def _aligned(plan: Plan, key: str, task: Related, column: int, X: Array, own: Series) -> Array:
@@ -78,10 +86,10 @@ class OwnTask(GaussianModel):
     def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
         return self.gp.marginals(self._labelled(X))
 
-    def extended(self, X: Tensor, Y: Tensor, noise: Tensor) -> "OwnTask":
+    def extended(self, X: Tensor, Y: Tensor, noise: Tensor) -> OwnTask:
         return OwnTask(self.gp.extended(self._labelled(X), Y, noise), self._others)
 
-    def subset_output(self, idcs: list[int]) -> "OwnTask":
+    def subset_output(self, idcs: list[int]) -> OwnTask:
         return OwnTask(self.gp.subset_output(idcs), self._others)
 
     def _labelled(self, X: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ class Taste:
     span: Tensor
 
     @classmethod
-    def fit(cls, plan: Plan) -> "Taste | None":
+    def fit(cls, plan: Plan) -> Taste | None:
         """`None` before the first comparison. One lapses if a correction turns its trial into a failure."""
         standing = {trial.id for trial in plan.trials if is_comparable(plan.problem, trial)}
         made = [each for each in plan.job.comparisons if standing.issuperset(each[:2])][-_MAX_COMPARISONS:]

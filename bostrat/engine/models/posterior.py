@@ -52,18 +52,18 @@ class LazyPosterior(GPyTorchPosterior):
     def dtype(self) -> torch.dtype:
         return self._mean.dtype
 
-    def with_noise(self, noise: Tensor) -> "LazyPosterior":
+    def with_noise(self, noise: Tensor) -> LazyPosterior:
         noise = noise.expand_as(self._mean)
         return LazyPosterior(
             self._mean, lambda: self.variance + noise, lambda: self.covariance() + torch.diag_embed(noise.mT)
         )
 
-    def apart(self) -> "LazyPosterior":
+    def apart(self) -> LazyPosterior:
         """The `… × q × m` set as `q × … × 1 × m` sets of one point."""
         mean, variance = (each.movedim(-2, 0).unsqueeze(-2) for each in (self.mean, self.variance))
         return LazyPosterior(mean, lambda: variance, lambda: variance.mT.unsqueeze(-1))
 
-    def outputs(self, indices: list[int]) -> "LazyPosterior":
+    def outputs(self, indices: list[int]) -> LazyPosterior:
         return LazyPosterior(
             self._mean[..., indices],
             lambda: self.variance[..., indices],
@@ -118,7 +118,7 @@ class GaussianModel(GPyTorchModel, FantasizeMixin):
     def forward(self, X: Tensor) -> MultivariateNormal:
         return self.latent(X).distribution
 
-    def subset_output(self, idcs: list[int]) -> "GaussianModel":
+    def subset_output(self, idcs: list[int]) -> GaussianModel:
         return self if idcs == list(range(self.num_outputs)) else Stacked([self], self.noise[idcs], idcs)
 
     def condition_on_observations(self, X: Tensor, Y: Tensor, noise: Tensor | None = None, **_: Any) -> Any:
@@ -126,7 +126,7 @@ class GaussianModel(GPyTorchModel, FantasizeMixin):
         fantasy = Y.ndim > 2 or X.requires_grad
         return Conditioned(self, X, Y, noise) if fantasy else self.extended(X, Y, noise)
 
-    def extended(self, X: Tensor, Y: Tensor, noise: Tensor) -> "GaussianModel":
+    def extended(self, X: Tensor, Y: Tensor, noise: Tensor) -> GaussianModel:
         """This model with further rows of data."""
         return Conditioned(self, X, Y, noise)
 

@@ -19,8 +19,10 @@ _TASK_LENGTHSCALE = 1.5
 
 # The fineness, the detail's share, the trend's variance and the noise: log-normal, within bounds.
 _MEDIANS = (2.2, 0.05, 1.0, 1e-2)
-_VARIANCES = (1.0, 4.0, 4.0, 9.0)
+NOISE_VARIANCE = 9.0
+_VARIANCES = (1.0, 4.0, 4.0, NOISE_VARIANCE)
 _BOUNDS = ((0.3, 100.0), (1e-5, 1e3), (1e-3, 1e4))
+_WIDTHS = (0.8, 2.0, 1.2, 1.5)
 _MAX_NOISE = 2.0
 _NOISY_START = (2.2, 0.005, 1.0, 0.3)
 
@@ -37,7 +39,7 @@ class Prior:
     bounds: list[tuple[float, float]]
 
     @classmethod
-    def of(cls, space: Space, noise_floor: float, tasks: int = 0) -> "Prior":
+    def of(cls, space: Space, noise_floor: float, tasks: int = 0) -> Prior:
         """`tasks` further columns each mark the rows of a related task."""
         mode = math.sqrt(2) - 3 + math.log(len(space.free)) / 2  # of BoTorch's log-normal
         lengthscales = np.full(space.width, mode)
@@ -56,6 +58,11 @@ class Prior:
     def noisy(self) -> Array:
         """A start with much noise and little detail."""
         return np.append(self.centre[: -len(_MEDIANS)], np.log(_NOISY_START))
+
+    @property
+    def widths(self) -> Array:
+        """Roughly how far the results leave each hyperparameter free to move."""
+        return np.append(np.full(len(self.centre) - len(_MEDIANS), 0.6), _WIDTHS)
 
     def penalty(self, theta: Array) -> tuple[Array, Array]:
         """Minus the log density of each row, at its likeliest common level, and the gradient."""

@@ -4,6 +4,7 @@ BoTorch samples only its own fixed models, and needs JAX to do it.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from botorch.optim.utils import get_parameters_and_bounds
@@ -43,12 +44,18 @@ def sample_hyperparameters(model: ExactGP, steps: int) -> None:
     density(hamiltonian(density, start, steps))
 
 
-def hamiltonian(density: Density, position: Tensor, steps: int) -> Tensor:
+def hamiltonian(
+    density: Density, position: Tensor, steps: int, generator: torch.Generator | None = None
+) -> Tensor:
     """Where the chains end. They share a step size, which is tuned during the first half."""
     size, (value, gradient) = _FIRST_STEP, density(position)
+    like: dict[str, Any] = {"generator": generator, "dtype": position.dtype, "device": position.device}
     for step in range(steps):
-        momentum, moved, slope = torch.randn_like(position), position, gradient
-        energy, leap = momentum.square().sum(1) / 2 - value, size * (0.5 + torch.rand_like(position[:, :1]))
+        momentum, moved, slope = torch.randn(position.shape, **like), position, gradient
+        energy, leap = (
+            momentum.square().sum(1) / 2 - value,
+            size * (0.5 + torch.rand(len(position), 1, **like)),
+        )
         for _ in range(_LEAPS):
             momentum = momentum + leap / 2 * slope
             moved = moved + (leap * momentum).clamp(-2, 2)  # a diverging chain must stay computable
@@ -56,7 +63,7 @@ def hamiltonian(density: Density, position: Tensor, steps: int) -> Tensor:
             slope = slope.nan_to_num(0, 0, 0)
             momentum = momentum + leap / 2 * slope
         chance = (energy + reached - momentum.square().sum(1) / 2).clamp_max(0).exp().nan_to_num(0)
-        accepted = torch.rand_like(chance) < chance
+        accepted = torch.rand(len(position), **like) < chance
         position, gradient = (
             moved.where(accepted[:, None], position),
             slope.where(accepted[:, None], gradient),

@@ -13,6 +13,8 @@ Role = Literal["objective", "constraint", "linear"]
 
 _PENALTY_GAP = 1e3
 _NOISE_WIDTHS = 30
+_LEAST_TO_BEND, _SKEWED = 4, 0.4
+_LARGEST_EXPONENT = 300.0
 _TIE = 1e-12
 """Values this close, relative to their size, differ by rounding alone."""
 
@@ -27,15 +29,15 @@ class Warp:
     scale: float = 1.0
 
     def __call__(self, values: Array | float) -> Array:
-        return (self._bend(np.clip(values, *self.clip) / self.unit) - self.shift) / self.scale
+        return np.asarray((self._bend(np.clip(values, *self.clip) / self.unit) - self.shift) / self.scale)
 
     def inverse(self, warped: Array) -> Array:
         return self._unbend(warped * self.scale + self.shift) * self.unit
 
     def slope(self, values: Array) -> Array:
-        return self._bend_slope(np.clip(values, *self.clip) / self.unit) / self.scale / self.unit
+        return np.asarray(self._bend_slope(np.clip(values, *self.clip) / self.unit) / self.scale / self.unit)
 
-    def standardised(self, values: Array) -> "Warp":
+    def standardised(self, values: Array) -> Warp:
         bent = self(values)
         return replace(self, shift=float(bent.mean()), scale=float(bent.std()) if np.ptp(bent) > 0 else 1.0)
 
@@ -67,16 +69,18 @@ class LogWarp(Warp):
 
 @dataclass(frozen=True)
 class AsinhWarp(Warp):
-    """Linear near a constraint's limit and logarithmic far from it, which tames heavy tails."""
+    """Linear near `centre` and logarithmic far from it, which tames heavy tails and has no ceiling."""
+
+    centre: float = 0.0
 
     def _bend(self, values: Array) -> Array:
-        return np.asarray(np.arcsinh(values))
+        return np.asarray(np.arcsinh(values - self.centre))
 
     def _unbend(self, bent: Array) -> Array:
-        return np.asarray(np.sinh(bent))
+        return np.asarray(self.centre + np.sinh(np.clip(bent, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)))
 
     def _bend_slope(self, values: Array) -> Array:
-        return np.asarray(1 / np.hypot(1, values))
+        return np.asarray(1 / np.hypot(1, values - self.centre))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +132,28 @@ def candidate_warps(values: Array, X: Array, role: Role, noise: float = 0.0) -> 
         nearby = np.quantile(np.abs(kept[kept != 0]), [0.25, 0]).clip(min=_NOISE_WIDTHS * noise)
         warps += [AsinhWarp(clip, unit=unit) for unit in dict.fromkeys(nearby.tolist())]
     return [warp.standardised(values) for warp in warps]
+
+
+def unbounded_warps(values: Array, X: Array, role: Role, noise: float, typical: Array) -> list[Warp]:
+    """Warps for what users see: none has a ceiling, and the goal plays no part. The first is linear.
+
+    The rows in `typical` say how the values are spread.
+    """
+    linear, *bent = candidate_warps(values, X, "constraint" if role == "constraint" else "linear", noise)
+    kept, scales = values.clip(*linear.clip), []
+    for end in (kept.min(), kept.max()):
+        distances = np.abs(kept[typical] - end)
+        if len(apart := distances[distances > _TIE * np.abs(kept).max()]) < _LEAST_TO_BEND:
+            continue
+        if (gap := np.median(apart)) < _SKEWED * apart.max():  # the tail lies at the other end
+            scales += [(end, share * gap) for share in (1.0, 0.1)]
+    sizes = np.abs(kept[typical])
+    if (kept.min() > 0 or kept.max() < 0) and sizes.max() > 3 * sizes.min() and len(sizes) > _LEAST_TO_BEND:
+        # A logarithm, for all the values that can be expected.
+        scales.append((0.0, max(sizes.min(), np.quantile(sizes, 0.25) / 10) / 10))
+    for centre, width in dict.fromkeys((centre, max(width, 3 * noise)) for centre, width in scales):
+        bent.append(AsinhWarp(linear.clip, float(width), centre=float(centre / width)).standardised(values))
+    return [linear, *bent]
 
 
 def _penalty_floor(values: Array, X: Array, at_most: float = np.inf) -> float:

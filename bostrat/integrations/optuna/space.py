@@ -58,7 +58,7 @@ class SearchSpace:
         latest = {name: uses[name][-1].params[name] for name in axes}
         return cls(axes, conditions, latest, frozenset(pinned))
 
-    def offering(self, distributions: dict[str, BaseDistribution]) -> "SearchSpace":
+    def offering(self, distributions: dict[str, BaseDistribution]) -> SearchSpace:
         """This space with these ranges in place of its own."""
         changed = {
             name: Axis(name, each)
@@ -68,7 +68,7 @@ class SearchSpace:
         conditions = {name: each for name, each in self.conditions.items() if each.switch not in changed}
         return replace(self, axes=self.axes | changed, conditions=conditions)
 
-    def unconditional(self, name: str) -> "SearchSpace":
+    def unconditional(self, name: str) -> SearchSpace:
         return replace(self, conditions={key: each for key, each in self.conditions.items() if key != name})
 
     def read(self, settings: dict[str, Any]) -> Point:

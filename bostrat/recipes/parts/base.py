@@ -25,7 +25,7 @@ class Trait(enum.Enum):
     COMPARED = "an objective that is judged by comparison"
 
     @classmethod
-    def of(cls, problem: Problem) -> frozenset["Trait"]:
+    def of(cls, problem: Problem) -> frozenset[Trait]:
         present = {
             cls.SEVERAL_OBJECTIVES: len(problem.objectives) > 1,
             cls.OUTCOME_CONSTRAINTS: bool(problem.requirements),

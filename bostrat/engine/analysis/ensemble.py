@@ -1,0 +1,151 @@
+"""One outcome's posterior, as a mixture of GPs whose scales and hyperparameters are drawn from theirs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+import numpy as np
+import torch
+from scipy import stats
+from torch import Tensor
+
+from bostrat.engine.analysis.fits import Fit
+from bostrat.engine.analysis.likelihood import TrainingData
+from bostrat.engine.analysis.modes import SCREENED_ROWS, Mode, density_of, stretched, weights_of
+from bostrat.engine.models.posterior import GaussianModel
+from bostrat.engine.models.sampling import hamiltonian
+from bostrat.engine.models.warps import Warp
+from bostrat.engine.plan import Plan
+from bostrat.problem.expression import Array
+
+_EFFORT = ((50, 24, 20), (SCREENED_ROWS, 16, 12), (180, 6, 8), (np.inf, 3, 4))
+"""Up to so many results, the chains and their steps. The more results, the less is left in doubt."""
+_NODES = (np.arange(60) + 0.5) / 60
+_DEGREES = 8.0
+_BEND = 0.25
+"""Halfway between two fidelities, the further deviation is half this share of the change between them."""
+_CHUNK = 500
+
+
+@dataclass(frozen=True)
+class Component:
+    """The members that share their scales. Each is an output of `model`."""
+
+    model: GaussianModel
+    warp: Warp
+    inputs: Callable[[Tensor], Tensor]
+    """From encoded settings to what the model sees."""
+    noise: Callable[[Tensor], Tensor]
+    """`N × members`: the inferred noise variance at encoded settings."""
+
+    def member(self, at: int) -> Component:
+        return replace(self, model=self.model.subset_output([at]), noise=lambda X: self.noise(X)[..., [at]])
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    components: Sequence[Component]
+    """The largest first."""
+    exact: bool
+    """If results are exact, what was fitted as noise is roughness, and part of the value to be predicted."""
+    degrees: float
+    """Of freedom of each member's Student-t, which allows for a function that no member's kernel suits."""
+    levels: Mapping[int, Tensor] = field(default_factory=dict)
+    """For each fidelity's column, the values that have been tried, in order."""
+
+    @property
+    def members(self) -> list[Component]:
+        """Each as a component of its own."""
+        return [each.member(at) for each in self.components for at in range(each.model.num_outputs)]
+
+    def marginals(self, component: Component, X: Tensor) -> tuple[Tensor, Tensor]:
+        """The `N × members` mean and deviation, warped."""
+        mean, deviation = component.model.marginals(component.inputs(X))
+        return mean, (deviation**2 + component.noise(X)).sqrt() if self.exact else deviation
+
+    @torch.no_grad()
+    def quantiles(self, X: Tensor, shares: Sequence[float] = (0.025, 0.5, 0.975)) -> Array:
+        """`len(shares) × N`, in the user's units."""
+        nodes = (
+            np.hstack([self._nodes(each, chunk) for each in self.components]) for chunk in X.split(_CHUNK)
+        )
+        return np.hstack([np.quantile(each, shares, axis=1, method="hazen") for each in nodes])
+
+    def log_chance_below(self, X: Tensor, limit: float) -> Tensor:
+        logs = []
+        for component in self.components:
+            mean, deviation = self.marginals(component, X)
+            logs.append(torch.special.log_ndtr((float(component.warp(limit)) - mean) / deviation))
+        joined = torch.cat(logs, dim=-1)
+        return joined.logsumexp(-1) - float(np.log(joined.shape[-1]))
+
+    def _nodes(self, component: Component, X: Tensor) -> Array:
+        """`N × …` equally likely values."""
+        mean, deviation = self.marginals(component, X)
+        for column, levels in self.levels.items():
+            deviation = deviation.hypot(self._doubt_between(component, X, column, levels))
+        warped = mean[..., None] + deviation[..., None] * torch.from_numpy(
+            stats.t.ppf(_NODES, self.degrees)
+        ).to(X)
+        return component.warp.inverse(warped.numpy(force=True)).reshape(len(X), -1)
+
+    def _doubt_between(self, component: Component, X: Tensor, column: int, levels: Tensor) -> Tensor:
+        """Between two fidelities a curve may fall early or late, which no results at those two can show."""
+        above = torch.searchsorted(levels, X[:, column].contiguous()).clamp(1, len(levels) - 1)
+        ends, index = (levels[above - 1], levels[above]), torch.tensor([column], device=X.device)
+        low, high = (self.marginals(component, X.index_copy(1, index, end[:, None]))[0] for end in ends)
+        share = ((X[:, column] - ends[0]) / (ends[1] - ends[0])).clamp(0, 1)[:, None]
+        return _BEND * (high - low).abs() * (share * (1 - share)).sqrt()
+
+
+@torch.no_grad()
+def sample_ensemble(fit: Fit, exact: bool, seed: np.random.SeedSequence) -> Ensemble:
+    """Chains start at the modes, in proportion to their weights, and move by Hamiltonian Monte Carlo."""
+    plan, rng = fit.plan, np.random.default_rng(seed)
+    data = fit.data[fit.data.sample(plan.strategy.model.fit_rows)]
+    chains, steps = next(effort for most, *effort in _EFFORT if len(data) <= most)
+    places = np.searchsorted(np.cumsum(weights_of(fit.modes)), (np.arange(chains) + 0.5) / chains)
+    starts = [fit.modes[at] for at in places]
+    components = []
+    for _, alike in groupby(sorted(starts, key=lambda mode: mode.stretch), key=lambda mode: mode.stretch):
+        batch = list(alike)
+        theta = _sample(plan, data, batch, steps, rng)
+        for warp in dict.fromkeys(mode.warp for mode in batch):
+            rows = [row for row, mode in enumerate(batch) if mode.warp == warp]
+            components.append(component(plan, fit.data, batch[rows[0]], theta[rows], rng))
+    tried = {
+        int(column): plan.tensor(np.unique(fit.data.X[:, column])) for column in np.flatnonzero(plan.fidelity)
+    }
+    levels = {column: values for column, values in tried.items() if len(values) > 1}
+    return Ensemble(sorted(components, key=lambda each: -each.model.num_outputs), exact, _DEGREES, levels)
+
+
+def component(
+    plan: Plan, data: TrainingData, mode: Mode, theta: Array, rng: np.random.Generator | None = None
+) -> Component:
+    """On the scales of `mode`, with a member per row of `theta`."""
+    density, tasks = density_of(plan, data, [mode] * len(theta)), data.X.shape[1] - plan.space.width
+    return Component(
+        density.conditioned(theta, rng),
+        mode.warp,
+        lambda X: stretched(plan, torch.nn.functional.pad(X, (0, tasks)), mode.stretch),
+        lambda X: density.noise(theta, X),
+    )
+
+
+def _sample(
+    plan: Plan, data: TrainingData, starts: list[Mode], steps: int, rng: np.random.Generator
+) -> Array:
+    density, theta = density_of(plan, data, starts), np.array([start.theta for start in starts])
+    # In units of the prior's width, or the vaguest hyperparameters would hardly move.
+    widths = np.ones(theta.shape[1])
+    widths[: len(density.prior.centre)] = density.prior.widths
+
+    def log_density(position: Tensor) -> tuple[Tensor, Tensor]:
+        loss, gradient = density.loss(position.numpy() * widths)
+        return torch.from_numpy(-loss), torch.from_numpy(-gradient * widths)
+
+    generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+    return np.asarray(
+        hamiltonian(log_density, torch.from_numpy(theta / widths), steps, generator).numpy() * widths
+    )

@@ -1,0 +1,116 @@
+"""The posterior's modes: the likeliest hyperparameters on each scale, and how well each explains the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import torch
+from scipy import special
+from scipy.spatial.distance import cdist
+from torch import Tensor
+
+from bostrat.engine.analysis.likelihood import Density, TrainingData
+from bostrat.engine.models import likelihood
+from bostrat.engine.models.warps import Warp, unbounded_warps
+from bostrat.engine.plan import Plan
+from bostrat.problem.expression import Array
+
+SCREENED_ROWS = 100
+"""The most results on which every scale is tried."""
+_WARP_ODDS = 4.0
+"""The log odds against each warp, as one can always be found that flatters a few results."""
+_RESOLUTION, _APART = 1e-4, 0.03
+"""As shares of the deviation of the results, and of the range of an input."""
+_STRETCHES = (0.0, 8.0, 50.0, 400.0)
+_NEGLIGIBLE = 8.0
+_TEMPERATURE = 2.0
+"""A mode's height overstates its weight, as it leaves out the mode's width."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    warp: Warp
+    stretch: float
+    """How far the cheap end of each fidelity is spread out."""
+    theta: Array
+    log_evidence: float = -np.inf
+    """The log posterior density, of the values in the user's units so that warps can be compared."""
+
+
+def stretched(plan: Plan, X: Tensor, stretch: float) -> Tensor:
+    """Results change fastest at the cheap end of a fidelity, so its axis may be nearer a logarithm."""
+    if not stretch:
+        return X
+    extra = (0, X.shape[-1] - plan.space.width)
+    columns, flipped = (plan.tensor(np.pad(each, extra)) > 0 for each in (plan.fidelity, plan.target < 0.5))
+    return torch.where(columns, (stretch * torch.where(flipped, 1 - X, X)).asinh() / np.arcsinh(stretch), X)
+
+
+def density_of(plan: Plan, data: TrainingData, modes: Sequence[Mode], inputs: Array | None = None) -> Density:
+    """The modes must share their stretch. `inputs` stand in for the settings."""
+    X = stretched(plan, plan.tensor(data.X if inputs is None else inputs), modes[0].stretch)
+    return Density(plan, data, X.numpy(force=True), [mode.warp for mode in modes])
+
+
+def find_modes(plan: Plan, data: TrainingData, inputs: Array | None = None) -> list[Mode]:
+    """Those that matter, likeliest first. `inputs` stand in for the settings."""
+    series, rows = data.series, data.sample(SCREENED_ROWS)
+    warps = unbounded_warps(series.values, data.X, series.role, series.typical_noise, _spread_out(data.X))
+    inputs = data.X if inputs is None else inputs
+    stretches = _STRETCHES if inputs[:, : plan.space.width][:, plan.fidelity].std(axis=0).any() else (0.0,)
+    starts = Density(plan, data, inputs, []).starts[: 1 + np.isnan(series.deviation).any()]
+    scales = product(warps[: None if plan.strategy.model.warp else 1], stretches, starts)
+    return climbed(plan, data[rows], [Mode(*each) for each in scales], inputs[rows])
+
+
+def _spread_out(X: Array) -> Array:
+    """One row of each tight cluster."""
+    close, kept = cdist(X, X, "chebyshev") < _APART, list[int]()
+    for row in range(len(X)):
+        if not close[row, kept].any():
+            kept.append(row)
+    return np.array(kept)
+
+
+def refined(plan: Plan, data: TrainingData, modes: list[Mode], inputs: Array | None = None) -> list[Mode]:
+    """The leading modes, moved to where all the results that hyperparameters are fitted on put them."""
+    if len(rows := data.sample(plan.strategy.model.fit_rows)) <= SCREENED_ROWS:
+        return modes
+    # Detail that fewer results took for noise may now be resolved.
+    afresh = replace(
+        modes[0], theta=Density(plan, data, data.X if inputs is None else inputs, []).exact_start
+    )
+    return climbed(plan, data[rows], [*modes[:2], afresh], None if inputs is None else inputs[rows])
+
+
+def weights_of(modes: Sequence[Mode]) -> Array:
+    """Each mode's share of the posterior."""
+    return np.asarray(special.softmax([mode.log_evidence / _TEMPERATURE for mode in modes]))
+
+
+def climbed(
+    plan: Plan, data: TrainingData, starts: Sequence[Mode], inputs: Array | None = None
+) -> list[Mode]:
+    """The mode near each start, likeliest first, less those that hardly matter."""
+    # Or a scale could win merely by magnifying a converged cluster.
+    modes, resolution = [], _RESOLUTION * data.series.values.clip(*starts[0].warp.clip).std()
+    for stretch in dict.fromkeys(start.stretch for start in starts):
+        batch = [start for start in starts if start.stretch == stretch]
+        density = replace(density_of(plan, data, batch, inputs), resolution=resolution)
+        theta = np.array([start.theta for start in batch])
+        theta, losses = likelihood.minimise(
+            density.loss, theta, density.bounds, len(data), plan.strategy.model.fit_iterations
+        )
+        for start, row, loss in zip(batch, theta, losses, strict=True):
+            log_jacobian = np.log(start.warp.slope(data.series.values)).sum()
+            # The constant mean is integrated out under a flat prior, which takes one row's units with it.
+            log_evidence = (
+                log_jacobian * (1 - 1 / len(data)) - loss - _WARP_ODDS * (type(start.warp) is not Warp)
+            )
+            modes.append(replace(start, theta=row, log_evidence=float(log_evidence)))
+    modes.sort(key=lambda mode: -mode.log_evidence)
+    return [
+        modes[0],
+        *(mode for mode in modes[1:] if mode.log_evidence > modes[0].log_evidence - _NEGLIGIBLE),
+    ]

@@ -1,0 +1,107 @@
+"""Results that are better explained as mistakes than by any fit of the model."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy import stats
+
+from bostrat.engine.analysis.fits import Fit
+from bostrat.engine.analysis.likelihood import TrainingData
+from bostrat.engine.analysis.modes import SCREENED_ROWS, find_modes
+from bostrat.problem.expression import Array
+
+LEAST_RESULTS = 8
+_LOG_ODDS = -7.0
+"""Of a result being a mistake, which may lie anywhere in the range of the results."""
+_SUSPECT, _SURE = 3.0, 4.5
+"""In predicted deviations."""
+_MATERIAL = 0.75
+"""A mistake misses by at least this share of the spread of the other results."""
+_MOST_SUSPECTS, _COUNTS = 20, (1, 2, 3, 5, 8, 12)
+
+
+@torch.no_grad()
+def without_outliers(whole: Fit) -> Fit:
+    """A fit to the results that one smooth function with noise can explain."""
+    fit = _without_peaks(whole)
+    return replace(_without_mistakes(fit), peaks=fit.peaks)
+
+
+def _without_peaks(whole: Fit) -> Fit:
+    """Where repeats agree with each other and not with the model, it is the model that is wrong."""
+    data, warp = whole.data, whole.modes[0].warp
+    values, spread = data.series.values, stats.iqr(data.series.values, scale="normal")
+    missed = np.abs(values - warp.inverse(whole.gp.fitted[:, 0].numpy(force=True))) > _MATERIAL * spread
+    missed &= _agreeing(data) & (data.ids >= 0)
+    if not missed.any() or len(data) - missed.sum() < LEAST_RESULTS:
+        return whole
+    odd = np.flatnonzero(missed)[_judged(Fit.to(whole.plan, data[~missed]), data[missed])[1]]
+    places = np.unique(data.X[odd], axis=0, return_inverse=True)[1]
+    if not (groups := [odd[places == at] for at in np.flatnonzero(np.bincount(places) > 1)]):
+        return whole
+    rest = Fit.to(whole.plan, data[np.delete(np.arange(len(data)), np.concatenate(groups))])
+    return replace(rest, peaks=[data[rows] for rows in groups])
+
+
+def _without_mistakes(whole: Fit) -> Fit:
+    """One mistake bends a fit towards itself and hides the next, so fits without the suspects judge them."""
+    plan, data = whole.plan, whole.data
+    if not len(suspects := _suspects(whole)):
+        return whole
+    others = np.setdiff1d(data.sample(SCREENED_ROWS - len(suspects)), suspects)
+    log_mistake = _LOG_ODDS - np.log(np.ptp(data.series.values))
+    best, aside = -np.inf, suspects[:0]
+    for count in sorted({0, len(suspects), *(count for count in _COUNTS if count < len(suspects))}):
+        rows = np.union1d(others, suspects[count:])
+        modes = whole.modes if len(rows) == len(data) <= SCREENED_ROWS else find_modes(plan, data[rows])
+        if (log_evidence := modes[0].log_evidence + count * log_mistake) > best:
+            best, aside = log_evidence, suspects[:count]
+    while len(aside):
+        rest = Fit.to(plan, data[np.delete(np.arange(len(data)), aside)])
+        expected, is_odd = _judged(rest, data[aside])
+        if is_odd.all():
+            return replace(rest, outliers=dict(zip(data.ids[aside].tolist(), expected.tolist(), strict=True)))
+        aside = aside[is_odd]
+    return whole
+
+
+def _suspects(fit: Fit) -> Array:
+    """The rows that the others predict worst, each found without those before it."""
+    data, mode = fit.data, fit.modes[0]
+    values, count = data.series.values, int((data.ids >= 0).sum())
+    if count < LEAST_RESULTS or not np.ptp(values):
+        return np.empty(0, dtype=int)
+    gp = fit.gp
+    precision, y = gp.precision[0].numpy(force=True), gp.Y[:, 0].numpy(force=True)
+    open_to_doubt = (data.ids >= 0) & data.series.measured & ~_agreeing(data) & ~data.repeated
+    left, suspects = np.ones(len(data), dtype=bool), list[int]()
+    while len(suspects) < min(count // 6, _MOST_SUSPECTS):
+        diagonal = np.where(left, precision.diagonal(), 1)
+        misses = precision @ (y - float(gp.hyper.mean)) / diagonal
+        errors = np.abs(misses) * np.sqrt(diagonal)
+        errors /= np.median(errors[left]) / stats.norm.ppf(0.75)  # mistakes inflate the fitted noise
+        spread = stats.iqr(values[left], scale="normal")
+        material = np.abs(values - mode.warp.inverse(y - misses)) > _MATERIAL * spread
+        errors = np.where(left & open_to_doubt & material, np.nan_to_num(errors), 0)
+        if errors[row := int(errors.argmax())] < _SUSPECT:
+            break
+        suspects.append(row)
+        left[row] = False
+        precision = precision - np.outer(precision[row], precision[row]) / precision[row, row]
+    return np.array(suspects, dtype=int)
+
+
+def _agreeing(data: TrainingData) -> Array:
+    """The rows that another measurement of the same settings bears out."""
+    values, place = data.series.values, np.unique(data.X, axis=0, return_inverse=True)[1]
+    near = np.abs(values - values[:, None]) < np.abs(values - np.median(values)) / 4 + 1e-12 * np.abs(values)
+    return np.asarray((near & (place == place[:, None])).sum(axis=0) > 1)
+
+
+def _judged(rest: Fit, suspects: TrainingData) -> tuple[Array, Array]:
+    """What the rest predict for each suspect, and whether it is far from that."""
+    (mean, deviation), warp = rest.measurements(suspects), rest.modes[0].warp
+    values, expected = suspects.series.values, warp.inverse(mean)
+    far = np.abs(replace(warp, clip=(-np.inf, np.inf))(values) - mean) > _SURE * deviation
+    return expected, far & (np.abs(values - expected) > _MATERIAL * rest.data.series.values.std())

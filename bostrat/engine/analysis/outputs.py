@@ -1,0 +1,164 @@
+"""A study's outcomes and outcome constraints, each with the fits that are made of it as they are needed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from bostrat.engine.analysis.ensemble import Ensemble, component, sample_ensemble
+from bostrat.engine.analysis.fits import Fit
+from bostrat.engine.analysis.likelihood import TrainingData
+from bostrat.engine.analysis.outliers import without_outliers
+from bostrat.engine.evidence import Evidence, outcome_series
+from bostrat.engine.job import Job, isolated
+from bostrat.engine.models.dense import DenseGP
+from bostrat.engine.models.fitting import Series
+from bostrat.engine.models.multitask import pooled_with_tasks
+from bostrat.engine.plan import Plan
+from bostrat.engine.surrogate import chosen_model
+from bostrat.problem import Params
+from bostrat.problem.amending import covering
+from bostrat.problem.replicates import Noise, noise_of, replicates
+from bostrat.recipes import parts
+
+NEGLIGIBLE_NOISE = 1e-4
+"""As a share of the variance of the results."""
+
+
+@dataclass(frozen=True)
+class Output:
+    plan: Plan
+    name: str
+    position: int
+    """The objectives come first."""
+    sign: int
+    """The data are the user's values times this, so that an objective is better when larger."""
+    data: TrainingData
+    noise: Noise
+
+    @property
+    def exact(self) -> bool:
+        return self.noise is Noise.ABSENT
+
+    @cached_property
+    def whole(self) -> Fit:
+        """To every result."""
+        return Fit.to(self.plan, self.data)
+
+    @cached_property
+    def robust(self) -> Fit:
+        """To all but the outliers."""
+        return without_outliers(self.whole)
+
+    @property
+    def fit(self) -> Fit:
+        """The one that is believed. An exact result is never a mistake."""
+        return self.whole if self.exact else self.robust
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """Of the default GP, on this study's results alone."""
+        return self._sampled(self.fit)
+
+    @cached_property
+    def posterior(self) -> Ensemble:
+        """By the recipe's model."""
+        part, data = self.plan.strategy.model, self.fit.data
+        if isinstance(part, parts.MultitaskModel) and self.plan.job.borrowed:
+            X, (series,) = pooled_with_tasks(part, self.plan, data.X, {self.position: data.series})
+            lent = (0, len(X) - len(data))
+            ids, repeated = np.pad(data.ids, lent, constant_values=-1), np.pad(data.repeated, lent)
+            pooled = TrainingData(ids, X, series, repeated)
+            return self._sampled(Fit.to(self.plan, pooled[series.present]))
+        if isinstance(part, parts.DenseModel | parts.MultitaskModel | parts.JointModel):
+            return self.ensemble
+        mode = self.fit.modes[0]
+        default = component(self.plan, data, replace(mode, stretch=0.0), mode.theta[None])
+        assert isinstance(default.model, DenseGP)
+        with torch.enable_grad():
+            model, _ = chosen_model(self.plan, f"shown {self.position}", default.model, [data.series])
+        return Ensemble([replace(default, model=model)], self.exact, degrees=max(len(data) - 3, 2))
+
+    @property
+    def seems_noisy(self) -> bool:
+        """Whether the model, and not the measurement, should judge a setting that has been tried."""
+        if self.noise is not Noise.UNTESTED:
+            return self.noise is Noise.PRESENT
+        return (
+            len(np.unique(self.data.series.values)) > 2 and self.fit.chance_of_noise(NEGLIGIBLE_NOISE) > 0.5
+        )
+
+    def _sampled(self, fit: Fit) -> Ensemble:
+        return sample_ensemble(fit, self.exact, self.plan.job.lasting_seed(3, self.position))
+
+
+class Outputs:
+    """Read it inside `isolated`."""
+
+    def __init__(self, job: Job) -> None:
+        self.plan = Plan(job)
+        with isolated(job):
+            self._evidence = Evidence.of(self.plan, self.plan.results)
+
+    def covering(self, points: list[Params]) -> Outputs:
+        """These, or new ones if a point has another value of a fixed parameter, which needs a scale."""
+        if covering(self.plan.problem, points) is self.plan.problem:
+            return self
+        job = self.plan.job
+        return Outputs(
+            replace(job, problem=covering(job.problem, [*(t.params for t in job.trials), *points]))
+        )
+
+    @cached_property
+    def outcomes(self) -> dict[str, Output]:
+        problem, found = self.plan.problem, {}
+        for position, name in enumerate(problem.outcomes):
+            sign = problem.objectives[name].sign if name in problem.objectives else 1
+            series = outcome_series(problem, self._evidence.trials, name, "linear", sign)
+            found[name] = self._output(name, position, sign, series, [name])
+        return found
+
+    @cached_property
+    def objectives(self) -> list[Output]:
+        return [self.outcomes[name] for name in self.plan.problem.objectives]
+
+    @cached_property
+    def constraints(self) -> list[Output]:
+        """Each holds at 0 or below."""
+        problem = self.plan.problem
+        pairs = zip(problem.requirements, self._evidence.constraints, strict=True)
+        return [
+            self._output(
+                each.text, position, 1, series, [name for name in each.names if name in problem.outcomes]
+            )
+            for position, (each, series) in enumerate(pairs, len(problem.outcomes))
+        ]
+
+    @cached_property
+    def _repeated(self) -> set[int]:
+        """The trials whose row stands for several results, or that are points of a curve."""
+        kept = {trial.id for trial in self._evidence.trials}
+        groups = [{trial.id for trial in group} for group in replicates(self.plan.having("completed"))]
+        merged = {min(group & kept) for group in groups if len(group) > 1 and len(group & kept) == 1}
+        return merged | {trial.id for trial in self.plan.traces}
+
+    def _output(self, name: str, position: int, sign: int, series: Series, outcomes: list[str]) -> Output:
+        ids = np.array([trial.id for trial in self._evidence.trials])
+        noise = noise_of(self.plan.problem, self.plan.trials, outcomes)
+        # Exact results are fitted with noise too, which takes the roughness that the kernel cannot.
+        deviation = (
+            np.where(series.deviation == 0, np.nan, series.deviation)
+            if noise is Noise.ABSENT
+            else series.deviation
+        )
+        data = TrainingData(
+            ids, self._evidence.X, replace(series, deviation=deviation), np.isin(ids, list(self._repeated))
+        )
+        rows = np.argsort(ids)
+        rows = rows[series.present[rows]]
+        if noise is not Noise.PRESENT:  # a repeat that agrees would leave no room for that
+            _, first, counts = np.unique(data.X[rows], axis=0, return_index=True, return_counts=True)
+            data.repeated[rows[first[counts > 1]]] = True
+            rows = rows[np.sort(first)]
+        return Output(self.plan, name, position, sign, data[rows], noise)

@@ -1,0 +1,69 @@
+"""Where the model could be believed but a measurement can decide, an ask spends a place on a repeat.
+
+See docs/answers.md.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bostrat.engine.analysis.doubts import NOISE, SURPRISE, Doubts
+from bostrat.engine.job import Job, isolated
+from bostrat.engine.propose import Proposal, propose
+from bostrat.problem.front import utilities
+from bostrat.problem.replicates import Noise, noise_of, replicates, settings
+from bostrat.problem.trials import Recheck, counting, is_recommendable
+
+AVERAGING = "to average out noise, as every setting has been tried"
+
+_MOST_TESTS = 5
+
+
+def propose_with_repeats(job: Job, n: int) -> Proposal:
+    """As `propose`, but some of the `n` places may go to earlier trials."""
+    problem = job.problem
+    if problem.compared or problem.safety:
+        return propose(job, n)
+    doubts, job = Doubts(job, n), _without_refuted(job)
+    with isolated(job):
+        guided = job.strategy.acquisition or job.strategy.schedule
+        repeats = doubts.rechecks()[: max(1, n // 4)] if guided else []
+    state = {**job.state, **doubts.noted}
+    if len(repeats) == n:
+        return Proposal([], [], state, [], repeats)
+    proposal = propose(replace(job, state=state), n - len(repeats))
+    if proposal.points and (shared := [name for name, each in problem.parameters.items() if each.shared]):
+        plate = [proposal.points[0].get(name) for name in shared]
+        if any([job.trials[each.id].params.get(name) for name in shared] != plate for each in repeats):
+            return propose(job, n)  # the doubt waits for a plate that suits it
+    if proposal.points or repeats:
+        return replace(proposal, repeats=repeats)
+    return _when_exhausted(job, n, doubts, proposal)
+
+
+def _when_exhausted(job: Job, n: int, doubts: Doubts, empty: Proposal) -> Proposal:
+    """One pass over a finite space settles nothing unless results are exact."""
+    problem = job.problem
+    if (noise := noise_of(problem, job.trials, problem.criteria)) is Noise.ABSENT:
+        return empty
+    if noise is not Noise.PRESENT:
+        waiting = any(trial.status == "pending" for trial in job.trials)
+        enough = sum(trial.why == NOISE for trial in job.trials) >= _MOST_TESTS  # as repeats may fail
+        return empty if waiting or enough else replace(empty, repeats=doubts.noise_test())
+    again = propose(replace(job, problem=problem.model_copy(update={"repeats": True})), n)
+    first = {settings(group[0].params): group[0].id for group in replicates(job.trials)}
+    repeats = [Recheck(first[key], AVERAGING) for key in map(settings, again.points) if key in first]
+    return replace(again, points=[], tags=[], repeats=repeats)
+
+
+def _without_refuted(job: Job) -> Job:
+    """A surprising result that its repeat did not bear out would only mislead the search."""
+    problem, trials = job.problem, list(job.trials)
+    for repeat in (each for each in job.trials if each.why == SURPRISE and is_recommendable(problem, each)):
+        assert repeat.repeat_of is not None
+        original, earlier = trials[repeat.repeat_of], counting(problem, job.trials[: repeat.id])
+        usual = np.median(utilities(problem, [each.values for each in (*earlier, repeat)]), axis=0)
+        first, second = utilities(problem, [original.values, repeat.values])
+        if ((first > usual) & (second < (first + usual) / 2)).any():
+            trials[original.id] = replace(original, learn=False)
+    return replace(job, trials=trials)
