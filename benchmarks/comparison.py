@@ -21,7 +21,7 @@ class Entry:
     gap: str  # why some seeds have no curve; empty if all do
 
     @classmethod
-    def read(cls, traces: Traces, seeds: Sequence[int]) -> Entry:
+    def read(cls, traces: Traces, seeds: Sequence[int]) -> "Entry":
         runs = traces.runs()
         curves = {seed: curve for seed in seeds if seed in runs and (curve := runs[seed].curve)}
         if len(curves) == len(seeds):

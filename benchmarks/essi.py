@@ -75,7 +75,7 @@ def tallies(regrets: dict[str, np.ndarray], batch: int) -> Iterator[list[Cell]]:
     for rival, wins in zip(RIVALS, PAPER_WINS[batch], strict=True):
         row: list[Cell] = [rival, f"{wins / PAPER_PROBLEMS:.0%}"]
         for name in OURS:
-            verdicts = list(map(verdict, regrets[name].T, regrets[rival].T, strict=False))
+            verdicts = list(map(verdict, regrets[name].T, regrets[rival].T))
             won, tied, lost = map(verdicts.count, (1, 0, -1))
             ratio = stats.gmean(np.median(regrets[rival], axis=0) / np.median(regrets[name], axis=0))
             row += [f"{won / len(verdicts):.0%} ({won}/{tied}/{lost})", ratio]

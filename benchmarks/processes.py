@@ -6,21 +6,23 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
 
+T = TypeVar("T")
+
 _SPAWN = multiprocessing.get_context("spawn")  # a fork would inherit imports, caches and memory
 
 
-def isolated[T](function: Callable[..., T], *arguments: Any) -> T:
+def isolated(function: Callable[..., T], *arguments: Any) -> T:
     """Call `function` in a fresh process."""
     with ProcessPoolExecutor(1, _SPAWN) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def parallel[T](function: Callable[..., T], calls: Iterable[tuple[Any, ...]], jobs: int) -> Iterator[T]:
+def parallel(function: Callable[..., T], calls: Iterable[tuple[Any, ...]], jobs: int) -> Iterator[T]:
     """Yield `function(*call)` for each call, in order, computed by `jobs` processes."""
     # Unlike the standard library, joblib can send a task's function, and takes calls only as it needs them.
     pool = joblib.Parallel(jobs, return_as="generator", batch_size=1, pre_dispatch="n_jobs")

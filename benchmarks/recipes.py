@@ -106,9 +106,7 @@ def rows(matches: list[Match], seeds: int, jobs: int) -> Iterator[list[Cell]]:
     runs = parallel(run, calls, jobs)
     for match, names in zip(matches, sides, strict=True):
         ours, *others = (list(islice(runs, seeds)) for _ in names)
-        sobol, *rival = (
-            f"{median(theirs):.3g} ({sum(map(lt, ours, theirs, strict=False))})" for theirs in others
-        )
+        sobol, *rival = (f"{median(theirs):.3g} ({sum(map(lt, ours, theirs))})" for theirs in others)
         versus = f"`{match.rival}`: {rival[0]}" if rival else ""
         yield [match.label, match.task.name, match.limits, median(ours), sobol, versus]
 

@@ -31,7 +31,7 @@ def _attempt(traces: Traces, seed: int, cap: float) -> tuple[Traces, int, Run]:
         run = Run(curve, round(process_time() - start, 1))
     except OutOfTime:
         run = Run(seconds=cap, failure=TIMED_OUT)
-    except ImportError, OSError:
+    except (ImportError, OSError):
         raise  # the fault of this machine, not of the optimiser
     except Exception as error:
         run = Run(seconds=round(process_time() - start, 1), failure=CRASHED, error=f"{error!r:.200}")

@@ -52,7 +52,7 @@ def report(seeds: range, jobs: int) -> None:
             [
                 name,
                 *(
-                    str(score(list(map(Pair, curves[name], curves[rival], strict=False))).evaluations)
+                    str(score(list(map(Pair, curves[name], curves[rival]))).evaluations)
                     for rival in list(RECIPES)[:2]
                 ),
             ]

@@ -43,7 +43,7 @@ def report(seeds: range, jobs: int) -> None:
         f"functions, {len(seeds)} seeds, {BUDGET} evaluations (95% intervals).",
         ["the earlier study's function", "times fewer evaluations", "times lower final regret"],
         (
-            [name, *map(str, score(list(map(Pair, ours, cold, strict=False))))]
+            [name, *map(str, score(list(map(Pair, ours, cold))))]
             for name, ours in zip(list(LENDERS)[1:], warm, strict=True)
         ),
     )
