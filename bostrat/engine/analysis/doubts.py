@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 from scipy import stats
 
+from bostrat.engine.analysis.fits import Fit
 from bostrat.engine.analysis.outliers import LEAST_RESULTS
 from bostrat.engine.analysis.outputs import Output, Outputs
 from bostrat.engine.analysis.rivals import drifts
@@ -93,15 +94,18 @@ class Doubts:
         """`wary` also counts noise that could overrule a measurement which is still to come."""
         if noise_of(self.problem, self.job.trials, self.problem.criteria) is not Noise.UNTESTED:
             return False
+
+        def doubts(output: Output, fit: Fit) -> bool:
+            return self._disagrees(output, fit) or (wary and fit.chance_of_noise(_SUBSTANTIAL) > _PLAUSIBLE)
+
         return self._target_is_doubted or any(
-            self._disagrees(each) or (wary and each.whole.chance_of_noise(_SUBSTANTIAL) > _PLAUSIBLE)
-            for each in (*self._outputs.objectives, *self._outputs.constraints)
-            if len(each.data)
+            len(each.data) and doubts(each, each.rough) and doubts(each, each.whole)
+            for each in (*self._outputs.objectives, *(self._outputs.constraints if wary else ()))
         )
 
-    def _disagrees(self, output: Output) -> bool:
+    def _disagrees(self, output: Output, fit: Fit) -> bool:
         """Whether the model would pass over the best measurement."""
-        objective, fit = self.problem.objectives.get(output.name), output.whole
+        objective = self.problem.objectives.get(output.name)
         rows = np.isin(fit.data.ids, [each.id for each in counting(self.problem, self._results)])
         if objective is None or not rows.any():
             return False

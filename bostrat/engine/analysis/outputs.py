@@ -9,6 +9,7 @@ import torch
 from bostrat.engine.analysis.ensemble import Ensemble, component, sample_ensemble
 from bostrat.engine.analysis.fits import Fit
 from bostrat.engine.analysis.likelihood import TrainingData
+from bostrat.engine.analysis.modes import find_modes, refined
 from bostrat.engine.analysis.outliers import without_outliers
 from bostrat.engine.evidence import Evidence, outcome_series
 from bostrat.engine.job import Job, isolated
@@ -42,9 +43,14 @@ class Output:
         return self.noise is Noise.ABSENT
 
     @cached_property
+    def rough(self) -> Fit:
+        """To every result, with the hyperparameters that suit a sample of them."""
+        return Fit(self.plan, self.data, find_modes(self.plan, self.data))
+
+    @cached_property
     def whole(self) -> Fit:
         """To every result."""
-        return Fit.to(self.plan, self.data)
+        return Fit(self.plan, self.data, refined(self.plan, self.data, self.rough.modes))
 
     @cached_property
     def robust(self) -> Fit:
