@@ -27,7 +27,7 @@ _AT_BOUND, _INWARD = 0.01, 0.1
 
 Kind = Literal[
     "accuracy", "unsafe", "drift", "uninformative", "overconfident", "underconfident", "odd", "rough",
-    "unlearned", "importance", "bound", "noise", "model",
+    "unlearned", "refuted", "importance", "bound", "noise", "model",
 ]  # fmt: skip
 _DISTRUST: tuple[Kind, ...] = ("unsafe", "drift", "uninformative", "overconfident")
 _ADVICE: tuple[Kind, ...] = (*_DISTRUST, "odd", "underconfident", "rough", "unlearned", "bound")
@@ -90,6 +90,7 @@ def diagnose(adviser: Adviser) -> Diagnosis:
         findings += [
             *_predictions(name, found),
             *_odd_results(problem, name, found),
+            *_refuted(name, found),
             *_lengthscales(name, found),
         ]
     for name in problem.objectives:
@@ -178,6 +179,12 @@ def _odd_results(problem: Problem, name: str, found: Inspection) -> Iterator[Fin
             "failed run or a narrow peak: correct it, or measure it again.",
             (trial,),
         )
+
+
+def _refuted(name: str, found: Inspection) -> Iterator[Finding]:
+    if found.refuted:
+        text = f"A repeat refuted {name} in trial {_listed(map(str, found.refuted))}, so it is left out."
+        yield Finding("refuted", text, tuple(found.refuted))
 
 
 def _lengthscales(name: str, found: Inspection) -> Iterator[Finding]:

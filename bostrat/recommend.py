@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bostrat import overruling
 from bostrat.errors import BostratError, remedy
 from bostrat.problem import Params, Problem, Trial
 from bostrat.problem.expression import Array
-from bostrat.problem.front import front_rows, reference_point, utilities
+from bostrat.problem.front import best_observed, front_rows, reference_point, utilities
 from bostrat.problem.parameters import is_number
 from bostrat.problem.replicates import Noise, averaged, noise_of, overrules, replicates
 from bostrat.problem.trials import NOISE_SUFFIX, is_recommendable, is_whole, meets_requirements
@@ -59,14 +60,13 @@ def best(adviser: Adviser, *, evaluated: bool) -> Recommendation[float]:
         tried = [] if problem.compared or problem.safety else leaders(adviser, 1)
         found = [_model_optimum(adviser), *(each for each in tried if each.feasibility >= SURELY_FEASIBLE)]
         return _single(name, max(found, key=lambda each: utility(each.predicted[name])))
-    top, *others = _ranked(adviser, _evaluated(adviser))
-    if problem.compared or is_model_free(adviser):
+    top = _ranked(adviser, _evaluated(adviser))[0]
+    if not (notes := tuple(overruling.reasons(adviser, passed := _passed_over(adviser, [top])))):
         return _single(name, top)
-    luckiest = max((top, *others), key=lambda each: utility(_observed(each)[name]))
-    why = luckiest is not top and _why_passed_over(adviser, name, luckiest)
-    if not why:
-        return _single(name, top)
-    return replace(_single(name, top), notes=(why,), best_measured=_single(name, luckiest))
+    found = adviser.estimate([passed[0].params], [name])
+    estimates = found.centre[0], found.low[0], found.high[0]
+    other = _recommendation(problem, passed[0].params, estimates, found.feasibility[0], passed[0])
+    return replace(_single(name, top), notes=notes, best_measured=_single(name, other))
 
 
 def leaders(adviser: Adviser, count: int) -> list[Recommendation[dict[str, float]]]:
@@ -86,7 +86,9 @@ def is_model_free(adviser: Adviser) -> bool:
 def pareto(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
     candidates = _evaluated(adviser)
     scores = utilities(adviser.snapshot.problem, [candidate.predicted for candidate in candidates])
-    return [candidates[row] for row in front_rows(scores)]
+    front = [candidates[row] for row in front_rows(scores)]
+    notes = tuple(overruling.reasons(adviser, _passed_over(adviser, front)))
+    return [replace(point, notes=notes) for point in front]
 
 
 def hypervolume(adviser: Adviser, given: Mapping[str, float]) -> float:
@@ -129,23 +131,18 @@ def _observed(point: Recommendation[dict[str, float]]) -> dict[str, float]:
     return point.observed
 
 
-def _why_passed_over(adviser: Adviser, name: str, luckiest: Recommendation[dict[str, float]]) -> str | None:
-    """`None` where noise is known to be there, and explains the measurement."""
-    assert luckiest.id is not None
-    problem, trials = adviser.snapshot.problem, adviser.snapshot.trials
-    measured = f"Trial {luckiest.id} measured better, with {name} = {_observed(luckiest)[name]:.4g}"
-    alone = sum(each.status == "completed" and each.params == luckiest.params for each in trials) == 1
-    if alone and luckiest.id in (outliers := adviser.estimate([luckiest.params], [name]).outliers[0]):
-        return (
-            f"{measured}, but its neighbours suggest {outliers[luckiest.id]:.3g}. It may be a narrow peak or "
-            "a mistake, and is not believed until a repeat bears it out."
-        )
-    if noise_of(problem, trials, [name]) is Noise.UNTESTED:
-        return (
-            f"{measured}. The model takes that for luck, but no setting has been measured twice, so it may "
-            "be right: repeat it to find out, or say `noise: none` if results are exact."
-        )
-    return None
+def _passed_over(adviser: Adviser, given: Sequence[Recommendation[dict[str, float]]]) -> list[Trial]:
+    """The settings that measured best, or on the front, and that beat all of those `given` in something."""
+    problem = adviser.snapshot.problem
+    if problem.compared or is_model_free(adviser):
+        return []
+    groups = replicates(trial for trial in adviser.snapshot.trials if is_recommendable(problem, trial))
+    leading = best_observed(problem, [averaged(problem, group) for group in groups])
+    standards = utilities(problem, [_observed(each) for each in given])
+    scores = utilities(problem, [each.values for each in leading])
+    return [
+        each for each, score in zip(leading, scores, strict=True) if (score > standards).any(axis=1).all()
+    ]
 
 
 def _ranked(

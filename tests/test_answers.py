@@ -138,7 +138,8 @@ def test_drift_is_named_even_beside_a_real_effect_but_not_in_sorted_rows():
     y = bowl(X) + rng.normal(0, 0.02, 40)
     drifting = study_of(X, y + np.linspace(0, 0.3, 40)).diagnose()
     assert (drifting.trusted, drifting.findings[0].kind) == (False, "drift")
-    assert study_of(X[y.argsort()], np.sort(y)).diagnose().trusted
+    for order in (y.argsort(), np.roll(y.argsort(), -2), X[:, 0].argsort()):
+        assert study_of(X[order], y[order]).diagnose().trusted
 
 
 def test_best_and_suggest_repeat_a_bad_verdict(tmp_path):
@@ -175,3 +176,10 @@ def test_without_a_reference_the_search_reaches_both_ends_of_the_front(seed):
     front = [point.observed for point in bostrat.optimize(forest, problem, seed=seed).pareto()]
     assert max(point["accuracy"] for point in front) > 0.93
     assert min(point["seconds"] for point in front) < 1.5
+
+
+def test_a_prediction_past_a_cliff_is_its_penalty():
+    X = np.random.default_rng(0).random((40, 2))
+    study = study_of(X, np.where(X[:, 0] > 0.7, 1e6, bowl(X)))
+    inside, beyond = study.predict(rows([[0.3, 0.5], [0.9, 0.5]])).y
+    assert (inside, beyond) == (pytest.approx(0.1, abs=0.1), 1e6)

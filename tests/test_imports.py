@@ -15,6 +15,7 @@ LAYERS = [
     {"recipes"},
     {"engine", "record"},
     {"proposing"},
+    {"overruling"},
     {"recommend", "replaying"},
     {"comparing", "diagnosing", "stopping"},
     {"study"},

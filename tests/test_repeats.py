@@ -153,3 +153,52 @@ def test_a_repeat_never_breaks_a_shared_setting():
     assert [
         len({trial.params["u"] for trial in plate}) for plate in itertools.batched(trials, 6, strict=True)
     ] == [1] * 4
+
+
+def test_a_tie_at_the_floor_shows_nothing_about_noise():
+    rng = np.random.default_rng(0)
+    study = scattered(lambda p: round(80 - 60 * bowl(p) + rng.normal(0, 6), 1), objectives={"y": "maximize"})
+    study.add([{"u": 0, "v": 1, "y": 0}] * 3)
+    assert noise_of(study.problem, study.trials, ["y"]) is Noise.UNTESTED
+    assert np.ptp(study.best().interval) > 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_gross_typo_among_few_results_is_repeated_and_then_forgiven(seed):
+    rng = np.random.default_rng(seed)
+    study = scattered(lambda p: 45 - 30 * bowl(p) + rng.normal(0, 2), 14, seed, objectives={"y": "maximize"})
+    right = study.trial(5).values["y"]
+    study.tell(5, 93, correction=True)
+    assert study.best().best_measured.id == 5
+    (repeat,) = study.ask()
+    assert (repeat.repeat_of, repeat.why) == (5, SURPRISE)
+    study.tell(repeat, right)
+    assert study.best().predicted < 50
+    assert {each.kind for each in study.diagnose().findings} & {"odd", "refuted"} == {"refuted"}
+
+
+def test_garbage_does_not_reach_the_target_even_where_results_seemed_exact():
+    study = scattered(stairs, stopping={"target": -0.5})
+    leader = min(study.trials, key=lambda trial: trial.values["y"])
+    study.add([leader.params | leader.values, {"u": 0.9, "v": 0.9, "y": -2.4}])
+    assert (study.should_stop(), study.best().id) == (None, leader.id)
+    assert study.ask()[0].why == SURPRISE
+
+
+def test_repeats_that_fail_do_not_hold_up_the_search():
+    rng = np.random.default_rng(0)
+    study = scattered(lambda params: bowl(params) + rng.normal(0, 0.2))
+    study.amend(plane(stopping={"target": study.to_frame().y.min()}))
+    for _ in range(5):
+        study.fail(study.ask()[0], learn=False)
+    assert reasons(study) == [NOISE] * 3
+
+
+def test_a_measurement_that_the_model_finds_infeasible_is_shown_too():
+    rng, study = np.random.default_rng(0), bostrat.Study(plane(outcome_constraints=["c <= 0.8"]), seed=0)
+    study.add(
+        {"u": u, "v": v, "y": -u, "c": u + rng.normal(0, 0.1)} for u, v in rng.random((30, 2)) * [0.7, 1]
+    )
+    (lucky,) = study.add([{"u": 0.95, "v": 0.5, "y": -0.95, "c": 0.79}])
+    assert study.best().best_measured.id == lucky.id != study.best().id
+    assert "y = -0.95, c = 0.79" in study.best().notes[0]

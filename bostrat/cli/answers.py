@@ -17,9 +17,9 @@ def recommendation(study: Study, *, evaluated: bool = True, warn: bool = True) -
     if len(problem.objectives) > 1:
         if not evaluated:
             raise BostratError("with several objectives no one point is best; drop --optimum for the front")
-        front = _front(study)
+        front, point = _front(study), study.pareto()[0]
         return replace(
-            front, text="\n".join([front.text, *(warned(study.pareto()[0].warnings) if warn else ())])
+            front, text="\n".join([front.text, *point.notes, *warned(point.warnings if warn else ())])
         )
     best = study.best(evaluated=evaluated)
     (name,), (predicted, low, high) = problem.objectives, told_apart(best.predicted, *best.interval)
@@ -38,7 +38,7 @@ def recommendation(study: Study, *, evaluated: bool = True, warn: bool = True) -
             f"Best measurement: trial {best.best_measured.id}",
             table(best.best_measured.params.items()),
         ]
-    return Report("\n".join([*lines, *best.notes, *(warned(best.warnings) if warn else ())]), asdict(best))
+    return Report("\n".join([*lines, *best.notes, *warned(best.warnings if warn else ())]), asdict(best))
 
 
 def warned(warnings: Sequence[str]) -> list[str]:

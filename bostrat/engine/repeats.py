@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bostrat.engine.analysis.doubts import NOISE, SURPRISE, Doubts
+from bostrat.engine.analysis.doubts import SURPRISE, Doubts
 from bostrat.engine.job import Job, isolated
 from bostrat.engine.propose import Proposal, propose
 from bostrat.problem.front import utilities
@@ -15,8 +15,6 @@ from bostrat.problem.replicates import Noise, noise_of, replicates, settings
 from bostrat.problem.trials import Recheck, counting, is_recommendable
 
 AVERAGING = "to average out noise, as every setting has been tried"
-
-_MOST_TESTS = 5
 
 
 def propose_with_repeats(job: Job, n: int) -> Proposal:
@@ -48,8 +46,7 @@ def _when_exhausted(job: Job, n: int, doubts: Doubts, empty: Proposal) -> Propos
         return empty
     if noise is not Noise.PRESENT:
         waiting = any(trial.status == "pending" for trial in job.trials)
-        enough = sum(trial.why == NOISE for trial in job.trials) >= _MOST_TESTS  # as repeats may fail
-        return empty if waiting or enough else replace(empty, repeats=doubts.noise_test())
+        return empty if waiting else replace(empty, repeats=doubts.noise_test())
     again = propose(replace(job, problem=problem.model_copy(update={"repeats": True})), n)
     first = {settings(group[0].params): group[0].id for group in replicates(job.trials)}
     repeats = [Recheck(first[key], AVERAGING) for key in map(settings, again.points) if key in first]

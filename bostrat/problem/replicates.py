@@ -28,7 +28,7 @@ _NOISE_OF_SPREAD = 0.07
 class Noise(Enum):
     """What is known of an outcome's noise, without a model."""
 
-    UNTESTED = "no setting has been measured twice"
+    UNTESTED = "no telling setting has been measured twice"
     UNSEEN = "repeats agree, but the values are so coarse that it may be by chance"
     ABSENT = "it is declared absent, or repeats agree"
     PRESENT = "it is declared, or repeats differ"
@@ -85,11 +85,16 @@ def _noise_of(problem: Problem, trials: Sequence[Trial], outcome: str) -> Noise:
     jitter = max(_JITTER * np.median(gaps) if len(gaps) else 0, _ROUNDING * np.abs(np.median(values)))
     if any(np.ptp(group) > jitter for group in repeated):
         return Noise.PRESENT
+    if (objective := problem.objectives.get(outcome)) and len(gaps):
+        # A yield of 0 or a penalty comes back exactly, however noisy the results that matter.
+        floors = {values[0], values[-1]} - {values[objective.utility(values).argmax()]}
+        if not (repeated := [group for group in repeated if group[0] not in floors]):
+            return Noise.UNTESTED
     # Two measurements with this noise round to the same value with the chance resolution / (2√π σ).
     width = 2 * math.sqrt(math.pi) * _NOISE_OF_SPREAD * values.std()
     rounding = _resolution(gaps) / width if width else 1.0
     for value, *repeats in repeated:
-        saturated = counts[value] > 1  # as a yield of 0 is, however noisy the rest
+        saturated = counts[value] > 1  # as a yield of 100 may be
         chance *= min(1.0 if saturated else rounding, _LIKELIEST_TIE) ** len(repeats)
     return Noise.ABSENT if chance < _FLUKE else Noise.UNSEEN
 

@@ -48,6 +48,8 @@ class Inspection:
     """The standard deviation near the best result; 0 if it is too small to matter."""
     odd: dict[int, float]
     """The trials that disagree with their neighbours, and what those expect."""
+    refuted: list[int]
+    """Those that disagree with a repeat of their own as well."""
     lengthscales: dict[str, float]
     """As shares of each parameter's range."""
     unlearned: list[str]
@@ -91,6 +93,8 @@ def _inspect(output: Output, rows: Array) -> Inspection:
     stuck = np.allclose(np.log(lengthscales), prior_for(plan, data.X).centre[: len(lengthscales)], atol=1e-3)
     lengthscales = lengthscales / float(hyper.fineness if hyper.detail > _MUCH_DETAIL else 1)
     drifting = not output.exact and output.name in plan.problem.objectives and drifts(fit)
+    outliers = {} if drifting else fit.outliers
+    refuted = [each for each in outliers if (data.X[data.ids == each] == fit.data.X).all(axis=1).any()]
     blocks = {name: plan.space.blocks[name] for name in plan.space.free}
     return Inspection(
         ids=data.ids,
@@ -108,7 +112,8 @@ def _inspect(output: Output, rows: Array) -> Inspection:
         drifts=drifting,
         smoothed=sign * warp.inverse(fitted),
         noise=_noise_near_best(output),
-        odd={trial: sign * expected for trial, expected in fit.outliers.items() if not drifting},
+        odd={trial: sign * expected for trial, expected in outliers.items() if trial not in refuted},
+        refuted=refuted,
         lengthscales={name: float(lengthscales[block].min()) for name, block in blocks.items()},
         unlearned=[
             name for name, block in blocks.items() if stuck or not np.ptp(data.X[:, block], axis=0).any()

@@ -29,6 +29,7 @@ _OPEN_ENDED = 20
 _SUBSTANTIAL, _PLAUSIBLE = 1e-3, 0.2
 """A share of the variance, and the chance of more noise than that which is worth a last repeat."""
 _LONE, _NEIGHBOURS, _CHANCES = 0.75, 2, 2
+_MOST_TESTS = 3
 _STEADY = 0.35
 """Results may be drifting where successive ones differ by under this share of what any two do, in square."""
 
@@ -59,9 +60,15 @@ class Doubts:
         return self.noise_test() if self._noise_is_doubted(wary=open_ended) else []
 
     def noise_test(self) -> list[Recheck]:
-        """A repeat of the best measurement or, while nothing is feasible, of the latest."""
+        """A repeat of the best measurement or, while nothing is feasible, of the latest.
+
+        There are only so many, as they may fail or tie by chance.
+        """
+        if sum(each.why == NOISE for each in budgeted(self.job.trials)) >= _MOST_TESTS:
+            return []
         results = self._repeatable(self._results)
-        return [Recheck(each.id, NOISE) for each in best_observed(self.problem, results)[:1] or results[-1:]]
+        leaders = best_observed(self.problem, results) or results[-1:]
+        return [Recheck(leaders[len(leaders) // 2].id, NOISE)] if leaders else []
 
     def _surprises(self) -> Iterator[Recheck]:
         """Lone leaders that the other results cannot explain, once the search has had a chance to."""
@@ -92,7 +99,7 @@ class Doubts:
 
     def _noise_is_doubted(self, *, wary: bool) -> bool:
         """`wary` also counts noise that could overrule a measurement which is still to come."""
-        if noise_of(self.problem, self.job.trials, self.problem.criteria) is not Noise.UNTESTED:
+        if noise_of(self.problem, self.job.trials, self.problem.criteria) in (Noise.ABSENT, Noise.PRESENT):
             return False
 
         def doubts(output: Output, fit: Fit) -> bool:

@@ -21,9 +21,12 @@ from bostrat.problem.expression import Array
 _EFFORT = ((50, 24, 20), (SCREENED_ROWS, 16, 12), (180, 6, 8), (np.inf, 3, 4))
 """Up to so many results, the chains and their steps. The more results, the less is left in doubt."""
 _NODES = (np.arange(60) + 0.5) / 60
-_DEGREES = 8.0
-_BEND = 0.25
+_DEGREES, _STRETCHED_DEGREES = 6.0, 30.0
+_BEND = 0.15
 """Halfway between two fidelities, the further deviation is half this share of the change between them."""
+_FEW, _FEW_PER_INPUT = 10, 6
+_CAUTIOUS, _MORE_NOISE, _MUCH_NOISE = 3, 16.0, 0.3
+"""With few results, one member in so many has this many times its noise variance, up to this share."""
 _CHUNK = 500
 
 
@@ -52,6 +55,8 @@ class Ensemble:
     """Of freedom of each member's Student-t, which allows for a function that no member's kernel suits."""
     levels: Mapping[int, Tensor] = field(default_factory=dict)
     """For each fidelity's column, the values that have been tried, in order."""
+    cliff: tuple[float, float] = (-np.inf, -np.inf)
+    """Penalties are modelled as a little below the rest. A value under the first stands for the second."""
 
     @property
     def members(self) -> list[Component]:
@@ -87,7 +92,8 @@ class Ensemble:
         warped = mean[..., None] + deviation[..., None] * torch.from_numpy(
             stats.t.ppf(_NODES, self.degrees)
         ).to(X)
-        return component.warp.inverse(warped.numpy(force=True)).reshape(len(X), -1)
+        values, (edge, penalty) = component.warp.inverse(warped.numpy(force=True)), self.cliff
+        return np.where(values < edge, penalty, values).reshape(len(X), -1)
 
     def _doubt_between(self, component: Component, X: Tensor, column: int, levels: Tensor) -> Tensor:
         """Between two fidelities a curve may fall early or late, which no results at those two can show."""
@@ -106,10 +112,14 @@ def sample_ensemble(fit: Fit, exact: bool, seed: np.random.SeedSequence) -> Ense
     chains, steps = next(effort for most, *effort in _EFFORT if len(data) <= most)
     places = np.searchsorted(np.cumsum(weights_of(fit.modes)), (np.arange(chains) + 0.5) / chains)
     starts = [fit.modes[at] for at in places]
+    few = not exact and len(data) <= _FEW + _FEW_PER_INPUT * len(plan.space.free)
     components = []
     for _, alike in groupby(sorted(starts, key=lambda mode: mode.stretch), key=lambda mode: mode.stretch):
         batch = list(alike)
         theta = _sample(plan, data, batch, steps, rng)
+        if few:  # the lengthscales can explain much of their noise away
+            noise = theta[::_CAUTIOUS, -plan.space.width - 1]
+            noise[:] = np.clip(np.log(_MUCH_NOISE), noise, noise + np.log(_MORE_NOISE))
         for warp in dict.fromkeys(mode.warp for mode in batch):
             rows = [row for row, mode in enumerate(batch) if mode.warp == warp]
             components.append(component(plan, fit.data, batch[rows[0]], theta[rows], rng))
@@ -117,7 +127,16 @@ def sample_ensemble(fit: Fit, exact: bool, seed: np.random.SeedSequence) -> Ense
         int(column): plan.tensor(np.unique(fit.data.X[:, column])) for column in np.flatnonzero(plan.fidelity)
     }
     levels = {column: values for column, values in tried.items() if len(values) > 1}
-    return Ensemble(sorted(components, key=lambda each: -each.model.num_outputs), exact, _DEGREES, levels)
+    degrees = _STRETCHED_DEGREES if levels else _DEGREES  # a fidelity's stretches make tails of their own
+    components.sort(key=lambda each: -each.model.num_outputs)
+    return Ensemble(components, exact, degrees, levels, _cliff(fit))
+
+
+def _cliff(fit: Fit) -> tuple[float, float]:
+    values, floor = fit.data.series.values, fit.modes[0].warp.clip[0]
+    if not (penalised := values < floor).any():
+        return -np.inf, -np.inf
+    return (floor + values[~penalised].min()) / 2, float(np.median(values[penalised]))
 
 
 def component(

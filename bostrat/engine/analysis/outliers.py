@@ -47,16 +47,7 @@ def _without_peaks(whole: Fit) -> Fit:
 def _without_mistakes(whole: Fit) -> Fit:
     """One mistake bends a fit towards itself and hides the next, so fits without the suspects judge them."""
     plan, data = whole.plan, whole.data
-    if not len(suspects := _suspects(whole)):
-        return whole
-    others = np.setdiff1d(data.sample(SCREENED_ROWS - len(suspects)), suspects)
-    log_mistake = _LOG_ODDS - np.log(np.ptp(data.series.values))
-    best, aside = -np.inf, suspects[:0]
-    for count in sorted({0, len(suspects), *(count for count in _COUNTS if count < len(suspects))}):
-        rows = np.union1d(others, suspects[count:])
-        modes = whole.modes if len(rows) == len(data) <= SCREENED_ROWS else find_modes(plan, data[rows])
-        if (log_evidence := modes[0].log_evidence + count * log_mistake) > best:
-            best, aside = log_evidence, suspects[:count]
+    aside = np.union1d(_likeliest_mistakes(whole, _suspects(whole)), _towering(data)).astype(int)
     while len(aside):
         rest = Fit.to(plan, data[np.delete(np.arange(len(data)), aside)])
         expected, is_odd = _judged(rest, data[aside])
@@ -64,6 +55,36 @@ def _without_mistakes(whole: Fit) -> Fit:
             return replace(rest, outliers=dict(zip(data.ids[aside].tolist(), expected.tolist(), strict=True)))
         aside = aside[is_odd]
     return whole
+
+
+def _likeliest_mistakes(whole: Fit, suspects: Array) -> Array:
+    """As many of the first suspects as it is best to explain by chance, and not by the model."""
+    if not len(suspects):
+        return suspects
+    data = whole.data
+    others = np.setdiff1d(data.sample(SCREENED_ROWS - len(suspects)), suspects)
+    log_mistake = _LOG_ODDS - np.log(np.ptp(data.series.values))
+
+    def log_evidence(count: int) -> float:
+        rows = np.union1d(others, suspects[count:])
+        modes = whole.modes if len(rows) == len(data) <= SCREENED_ROWS else find_modes(whole.plan, data[rows])
+        return float(modes[0].log_evidence + count * log_mistake)
+
+    counts = sorted({0, len(suspects), *(count for count in _COUNTS if count < len(suspects))})
+    return suspects[: max(counts, key=log_evidence)]
+
+
+def _towering(data: TrainingData) -> Array:
+    """The best row, if it leads by more than the others span. A bent scale would excuse it."""
+    values, top = data.series.values, data.series.values.argmax()
+    if len(data) < LEAST_RESULTS or not _open_to_doubt(data)[top]:
+        return np.empty(0, dtype=int)
+    others = np.delete(values, top)
+    return np.array([top] if values[top] - others.max() > np.ptp(others) > 0 else [], dtype=int)
+
+
+def _open_to_doubt(data: TrainingData) -> Array:
+    return np.asarray((data.ids >= 0) & data.series.measured & ~_agreeing(data) & ~data.repeated)
 
 
 def _suspects(fit: Fit) -> Array:
@@ -74,7 +95,7 @@ def _suspects(fit: Fit) -> Array:
         return np.empty(0, dtype=int)
     gp = fit.gp
     precision, y = gp.precision[0].numpy(force=True), gp.Y[:, 0].numpy(force=True)
-    open_to_doubt = (data.ids >= 0) & data.series.measured & ~_agreeing(data) & ~data.repeated
+    open_to_doubt = _open_to_doubt(data)
     left, suspects = np.ones(len(data), dtype=bool), list[int]()
     while len(suspects) < min(count // 6, _MOST_SUSPECTS):
         diagonal = np.where(left, precision.diagonal(), 1)

@@ -59,8 +59,14 @@ class Output:
 
     @property
     def fit(self) -> Fit:
-        """The one that is believed. An exact result is never a mistake."""
-        return self.whole if self.exact else self.robust
+        """The one that is believed. Exact results may jump, so of those only the leader is doubted."""
+        if not self.exact:
+            return self.robust
+        inferred = (
+            self.name in self.plan.problem.objectives and self.plan.problem.noise_level(self.name) is None
+        )
+        leader = self.data.ids[self.data.series.values.argmax()]
+        return self.robust if inferred and leader in self.robust.outliers else self.whole
 
     @cached_property
     def ensemble(self) -> Ensemble:

@@ -8,6 +8,7 @@ from bostrat.problem.expression import Array
 
 _LUCK, _LUCK_PER_INPUT = 1.5, 0.25
 """The log odds that fitting seldom exceeds on pure noise, and how they grow with the root of the inputs."""
+_LEAST_SORTED = 8
 _DECISIVE = 4.0
 """In log odds."""
 
@@ -21,21 +22,38 @@ def lead_over_nothing(fit: Fit) -> float:
 def drifts(fit: Fit) -> bool:
     """Whether the order of the trials explains the results better than their settings do, or adds to them."""
     data, own = fit.data, fit.modes[0].log_evidence
-    if not _has_order(fit):
+    if not np.ptp(order := _order(fit)[:, None]):
         return False
-    order, blank = np.linspace(0, 1, len(data))[:, None], np.zeros_like(data.X)
+    blank = np.zeros_like(data.X)
     alone = _log_evidence(fit, np.hstack([blank, order]))
     if alone > own and alone > _log_evidence(fit, blank) + _DECISIVE:
         return True
     return _log_evidence(fit, np.hstack([data.X, order])) > own + _DECISIVE
 
 
-def _has_order(fit: Fit) -> bool:
-    """Earlier results often come sorted by an outcome, and then their order says nothing of time."""
-    trials = fit.plan.job.trials
+def _order(fit: Fit) -> Array:
+    """From 0 to 1. Added rows that are sorted by an outcome or a setting say nothing of time, and get 0."""
+    trials, order = fit.plan.job.trials, np.linspace(0, 1, len(fit.data))
     added = np.array([each < len(trials) and trials[each].added for each in fit.data.ids])
-    steps = np.sign(np.diff(fit.data.series.values[added]))
-    return len(steps) < 4 or bool(steps.min() < 0 < steps.max())
+    if (count := added.sum()) >= _LEAST_SORTED:
+        names = fit.plan.problem.outcomes
+        results = np.array(
+            [[trials[each].values.get(name, np.nan) for name in names] for each in fit.data.ids[added]]
+        )
+        steps = np.diff(np.hstack([results, fit.data.X[added]]), axis=0).T
+        if any(
+            _is_sorted(sign * column, max(count // 2, _LEAST_SORTED - 1))
+            for column in steps
+            for sign in (1, -1)
+        ):
+            order[added] = 0
+    return order
+
+
+def _is_sorted(steps: Array, length: int) -> bool:
+    """Whether a column rises, and never falls, over so many steps in a row."""
+    windows = np.lib.stride_tricks.sliding_window_view(steps, length)
+    return bool(((windows >= 0).all(axis=1) & (windows > 0).any(axis=1)).any())
 
 
 def _log_evidence(fit: Fit, inputs: Array) -> float:
