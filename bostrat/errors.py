@@ -11,7 +11,7 @@ class BostratError(Exception):
 
 
 class SpaceExhausted(BostratError):
-    """Every allowed point, or every safe one, has been suggested."""
+    """No new point was found that is allowed, and safe if there are safety limits."""
 
 
 class RecordError(BostratError):

@@ -6,17 +6,18 @@ from bostrat.problem.front import best_observed, stalled_for
 from bostrat.proposing import Adviser
 
 TIME = Ending(rule="seconds", reason="the time is up; run again to go on")
+GAVE_UP = (
+    "the search for a new point that meets the constraints gave up; some may remain. "
+    "Narrow the bounds towards the allowed points, or set `repeats: true` to measure some again"
+)
 
 
 def exhaustion(problem: Problem, reason: str | None = None) -> Ending:
     if problem.safety:
         usual = "no further point is known to be safe; tell any pending results, or add a safe start"
         return Ending(rule="no_safe_point", reason=reason or usual)
-    return Ending(
-        rule="exhausted",
-        reason="every allowed point that can be found has been suggested; "
-        "set `repeats: true` to measure some again",
-    )
+    usual = "every allowed point has been suggested; set `repeats: true` to measure some again"
+    return Ending(rule="exhausted", reason=reason or usual)
 
 
 def spent_budget(problem: Problem, used: int, cost: float) -> Ending | None:

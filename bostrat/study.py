@@ -487,7 +487,8 @@ class Study:
             if snapshot.events < ledger.must_see:
                 return None
             if not (proposal.points or proposal.repeats):
-                raise SpaceExhausted(stopping.exhaustion(ledger.problem).reason)
+                reason = stopping.GAVE_UP if proposal.gave_up else None
+                raise SpaceExhausted(stopping.exhaustion(ledger.problem, reason).reason)
             for note in proposal.fallbacks:
                 logger.warning("%s", note)
             ask = Ask(

@@ -220,7 +220,7 @@ def test_a_vast_space_is_exhausted_only_when_no_point_remains(parameters, constr
     study = study_of(parameters, constraints, "sobol")
     assert len(np.unique(settings(study.ask(count - 1) + study.ask(5)), axis=0)) == len(study.trials) == count
     assert study.fallbacks == []
-    with pytest.raises(bostrat.SpaceExhausted):
+    with pytest.raises(bostrat.SpaceExhausted, match="every allowed point has been suggested"):
         study.ask()
 
 
@@ -229,6 +229,15 @@ def test_a_search_that_gives_up_says_so(monkeypatch):
     study = study_of([whole(0, 9)] * 8, f"{total(8)} <= 1", "sobol")
     assert len(study.ask(12)) <= 9
     assert "gave up; some may remain" in study.fallbacks[0][1]
+
+
+def test_a_search_that_gives_up_with_no_point_does_not_claim_to_have_found_all(monkeypatch):
+    monkeypatch.setattr(pools, "BacktrackingSearch", lambda *given: BacktrackingSearch(*given, effort=0))
+    problem = study_of([whole(0, 9)] * 8, f"{total(8)} <= 1").problem.to_dict() | {"noise": "none"}
+    study = bostrat.optimize(lambda params: params["x0"], problem, "sobol", seed=0, budget=12)
+    assert "gave up; some may remain" in study.ending.reason
+    with pytest.raises(bostrat.SpaceExhausted, match="gave up; some may remain"):
+        study.ask()
 
 
 TERMS = st.recursive(

@@ -30,11 +30,13 @@ from bostrat.problem.trials import Recheck
 @dataclass(frozen=True)
 class Proposal:
     points: list[Params]
-    """Empty if the space is exhausted."""
+    """Empty if the space is exhausted, or the search gave up."""
     tags: list[tuple[int, ...]]
     state: dict[str, Any]
     fallbacks: list[str]
     repeats: list[Recheck] = field(default_factory=list)
+    gave_up: bool = False
+    """Whether the search ended short of points without showing that none is left."""
 
 
 def propose(job: Job, n: int) -> Proposal:
@@ -52,7 +54,8 @@ def propose(job: Job, n: int) -> Proposal:
                 with _falling_back(plan, "the first point settled the shared parameters"):
                     choose_setting(plan, site)
         _fill(plan, n)
-        _explain_shortfall(plan)
+        gave_up = bool(plan.remaining) and not (job.problem.safety or is_exhausted(plan, plan.room))
+        _explain_shortfall(plan, gave_up=gave_up)
         _name_unreachable(plan)
     tried = any(trial.admissible and plan.problem.at_target(trial.params) for trial in plan.trials)
     if not (plan.picks or tried or job.problem.safety):
@@ -63,7 +66,7 @@ def propose(job: Job, n: int) -> Proposal:
     points = plan.space.decode(X)
     for params, at_target in zip(points, plan.at_target(X), strict=True):
         params.update(job.problem.fidelities if at_target else {})  # exactly, without a round trip's rounding
-    return Proposal(points, plan.tags, plan.state, plan.fallbacks)
+    return Proposal(points, plan.tags, plan.state, plan.fallbacks, gave_up=gave_up)
 
 
 def _fill(plan: Plan, size: int) -> Site | None:
@@ -117,7 +120,7 @@ def _fill_anyhow(plan: Plan) -> None:
             fill_design(plan, plan.remaining, box=plan.room)
 
 
-def _explain_shortfall(plan: Plan) -> None:
+def _explain_shortfall(plan: Plan, *, gave_up: bool) -> None:
     """A finite space may simply run out. Any other reason for a short batch is said."""
     if not plan.remaining:
         return
@@ -131,7 +134,7 @@ def _explain_shortfall(plan: Plan) -> None:
             else f"no more new ones were found at {setting}"
         )
         plan.fell_back(f"{short}, as {why}")
-    elif not (plan.problem.safety or is_exhausted(plan, plan.room)):
+    elif gave_up:
         plan.fell_back(
             f"{short}, as the search for others that meet the constraints gave up; some may remain"
         )
