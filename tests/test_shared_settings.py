@@ -28,6 +28,13 @@ def run_plate(study, size, result):
     return heat
 
 
+def test_the_design_spreads_over_the_settings_that_have_room():
+    rule = "heat <= 60 or ligand == 'a'"
+    study = study_of({"heat": HEAT, "ligand": LIGAND}, "sobol", constraints=rule)
+    study.add([{"heat": 40, "ligand": "a", "y": 0}])
+    assert run_plate(study, 6, lambda _: 0) == 60
+
+
 def bowl(params):
     return -(((params["heat"] - 105) / 40) ** 2) - (params["a"] - 0.3) ** 2 - (params["b"] - 0.6) ** 2
 

@@ -70,7 +70,7 @@ def _preferred(plan: Plan, site: Site | None, options: Array) -> Array:
         return first[None]
     if designed:  # every eighth point of a Sobol sequence would have nearly the same value
         gaps = cdist(options, earlier).min(axis=1)
-        return np.asarray(options[np.argsort(-gaps, kind="stable")[:_CONTENDERS]])
+        return np.asarray(options[np.argsort(-gaps, kind="stable")[:_MAX_SEARCHED]])
     spread = stratified(options, options[:0], min(_CONTENDERS, len(options)), plan.rng)
     best = plan.space.snap(site.surrogate.centres[:1].clip(0, 1)) if site else options[:0]
     contenders = _contrasting(plan, _settings(plan, np.vstack([first, best, spread])), earlier)
