@@ -11,6 +11,7 @@ import pytest
 from running import LINE, UNIT, until
 
 from bostrat import BostratError, Study, optimize, replay
+from bostrat.run.outages import OutageMonitor
 
 
 @pytest.fixture
@@ -221,3 +222,35 @@ def test_only_a_failed_suggestion_within_the_limits_is_retried():
     assert study.retry_failed() == study.pending == [crashed]
     with pytest.raises(BostratError, match="only a failed suggestion"):
         study.retry_failed([completed])
+
+
+@pytest.mark.parametrize("early", [1, 2])
+def test_a_brief_outage_leaves_no_failure_however_the_workers_overlap(early):
+    study = Study(LINE, "sobol", seed=0)
+    monitor = OutageMonitor(study, 5, lambda _: None, lambda _: [])
+
+    def start():
+        (trial,) = study.ask()
+        monitor.started(trial)
+        return trial
+
+    def fail(trial):
+        study.fail(trial, "down")
+        monitor.failed(study.trial(trial.id), "down")
+
+    def succeed(trial):
+        study.tell(trial, 1.0)
+        monitor.worked(study.trial(trial.id))
+
+    down = [start() for _ in range(3)]
+    for trial in down[:early]:
+        fail(trial)
+    overlapping = start()
+    for trial in down[early:]:
+        fail(trial)
+    succeed(overlapping)
+    succeed(start())
+    while study.pending:
+        monitor.started(retried := study.pending[0])
+        succeed(retried)
+    assert labels(study) == {"completed": 5}

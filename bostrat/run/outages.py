@@ -67,6 +67,8 @@ class OutageMonitor:
         """For each running trial, the failures that its success would vouch for."""
         self._streak: Counter[str] = Counter()
         """The kinds of failure since the last success."""
+        self._suspected: set[str] = set()
+        """The kinds that have been retried. On several workers, the last of them may be vouched for alone."""
         self._reproduced: set[str] = set()
         """The kinds that came back on a retry, and so belong to the settings."""
         self._retried: set[int] = set()
@@ -121,6 +123,7 @@ class OutageMonitor:
         chosen = [each.id for each in self._retrying.pop(trial.id, []) if each.id != trial.id]
         awaited = {group[0].kind: group for group in self._retrying.values()}
         for kind, group in self._suspects(vouched, after_probe=is_probe(trial)).items():
+            self._suspected.add(kind)
             if kind in awaited:
                 awaited[kind] += group
             else:
@@ -153,9 +156,10 @@ class OutageMonitor:
 
     def _suspects(self, vouched: list[_Failure], *, after_probe: bool) -> dict[str, list[_Failure]]:
         """The failures that may have been an outage, by kind. One that is alone of its kind was not."""
-        counts, suspects = Counter(each.kind for each in vouched), defaultdict(list)
+        counts = Counter(each.kind for each in (*vouched, *self._doubtful.values()))
+        suspects = defaultdict(list)
         for each in vouched:
-            telling = counts[each.kind] > 1 or each.id in self._inherited
+            telling = counts[each.kind] > 1 or each.kind in self._suspected or each.id in self._inherited
             if each.id not in self._retried and (
                 after_probe or (telling and each.kind not in self._reproduced)
             ):
