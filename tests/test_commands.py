@@ -150,6 +150,8 @@ def printing(text, **options):
         ('{\n  "y": "minimize"\n}\n0.25', 0.25),
         (PROGRESS + "saved to results/3 in 12 s\nelapsed: 12.5", 5.04),
         (PROGRESS + "final y: 5.0", 5.04),
+        (PROGRESS + "[3/3] done\n100%\ntensor(5.04)", 5.04),
+        (PROGRESS + "Final model saved to: 2027-01-08.pt", 5.04),
     ],
 )
 def test_a_progress_line_is_the_result_only_if_no_other_follows(output, expected):
@@ -171,6 +173,10 @@ def test_a_progress_line_is_the_result_only_if_no_other_follows(output, expected
                 '{\n  "y": 0.25,\n}',
                 "Final score: 0.25",
                 "y = tensor(0.25)",
+                "y -> 0.25",
+                "tensor(0.25, device='cuda:0')",
+                "[1] 0.25",
+                "0.25 0.9",
                 "0.25\nbye",
             )
         ),
@@ -204,6 +210,12 @@ def test_a_shells_code_for_a_kill_counts_as_the_signal(code):
     once, always = optimize(python(source, "{id}", "{x}"), LINE, "sobol", budget=2).trials
     assert (once.label, always.label, Path("marks1").read_text()) == ("completed", "failed", "...")
     assert one_trial(python(f"raise SystemExit({code})", "{x}"), retries=0).label == "mishap"
+
+
+def test_a_short_password_in_a_url_is_hidden_on_its_own():
+    source = "import os, sys, urllib.parse as u; sys.exit(u.unquote(u.urlsplit(os.environ['DB']).password))"
+    trial = one_trial(python(source, "{x}"), env={"DB": "postgres://user:ab%40cd@db/runs"})
+    assert trial.reason.endswith("code 1: ***")
 
 
 SECRET = "k3y/with spaces+and\nanother-line-0123456789"

@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Iterable
 from itertools import groupby
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 _PLACEHOLDER = re.compile(r"(?<!\{)\{[\w ]+\}(?!\})")
+_URL_PASSWORD = re.compile(r"://[^:/@]*:([^/]+)@")
 _SHORTEST = 4
 """A shorter value, such as 1 or `on`, is no secret, and would be found in any text."""
 _FRAGMENT = 8
@@ -18,6 +19,7 @@ class Redactor:
 
     def __init__(self, values: Iterable[str]) -> None:
         pieces = {piece.strip() for value in values for piece in _PLACEHOLDER.split(value)}
+        pieces |= {unquote(password) for piece in pieces for password in _URL_PASSWORD.findall(piece)}
         spellings = {each for piece in pieces if len(piece) >= _SHORTEST for each in _spellings(piece)}
         self._fragments = {
             text[start : start + _FRAGMENT]

@@ -13,6 +13,9 @@ from bostrat.run.worker.task import Curve
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _COUNTERS = ("step", "epoch", "iter", "iteration")
 _NUMBER = r"(?P<number>[-+]?(?:\d*\.(?P<decimals>\d+)|\d+)(?P<exponent>e[-+]?\d+)?|[-+]?inf|nan)\b"
+_WRAPPERS = r"\s*(?:[\w.]*[(\[]){0,3}"
+_UNLABELLED = re.compile(rf"(?:\[1\]|ans =)?{_WRAPPERS}{_NUMBER}[\d\s.,)\]]*(?:\w+=.*\))?", re.IGNORECASE)
+"""As in `tensor(0.25, device='cuda:0')`, R's `[1] 0.25`, or `0.25 0.9`."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,10 @@ class Reader:
         """The lines so far of an object that is printed over several."""
         self._block_length = 0
         names = "|".join(map(re.escape, form.outcomes))
-        label = rf"(?<![a-z])(?:{names}|final|result)(?![a-z])(?:[^:=]{{0,40}}[:=]| is|\s)"
+        label = rf"(?<![a-z])(?:{names}|final|result)(?![a-z])(?:[^:=]{{0,40}}(?:[:=]|->)| is|\s)"
         self._key = re.compile(rf"""[{{,]\s*["']?(?:{names})["']?\s*:""")
-        self._statement = re.compile(rf"{label}\s*(?:[\w.]*[(\[]){{0,3}}{_NUMBER}", re.IGNORECASE)
-        """As in `final loss: 0.25` or `loss = tensor(0.25)`."""
+        self._statement = re.compile(rf"{label}{_WRAPPERS}{_NUMBER}(?![-:]\d)", re.IGNORECASE)
+        """As in `final loss: 0.25` or `loss = tensor(0.25)`. A date or a time is no number."""
         self.matched: dict[str, float | str] = {}
         self.object: dict[str, Any] = {}
         """The last JSON object that names an outcome."""
@@ -106,9 +109,11 @@ class Reader:
             return False
         if not self.provisional:
             return line.startswith("{") and _is_broken(line, self._key)
-        if statement := self._statement.search(line):
+        if isinstance(as_number(line), float):
+            return True
+        if statement := self._statement.search(line) or _UNLABELLED.fullmatch(line):
             return not any(_rounds_to(value, statement) for value in self._values())
-        return bool(self._key.search(line)) or isinstance(as_number(line), float)
+        return bool(self._key.search(line))
 
     def _values(self) -> list[float]:
         values = (as_number(self.object.get(name)) for name in self.form.outcomes)
