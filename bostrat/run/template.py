@@ -17,7 +17,8 @@ _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 _FLAG = re.compile(r"--?[^\W\d][^={}]*")
 _SHELL = re.compile(r"(a|r?ba|da|fi|t?c|r?z|m?k|ya)?sh[\d.-]*")
 _SHELL_SCRIPT_OPTION = re.compile(r"[-+][a-z]*c|--[a-z-]*command", re.IGNORECASE)
-_CODE_OPTION = re.compile(r"-[A-Za-z]{0,2}[ce]|--(command|eval|wrap)")
+_CODE_OPTION = re.compile(r"-[A-Za-z]{0,2}[ceE]|-batch|--?([Cc]ommand|eval|wrap)")
+_QUOTED = re.compile(r"""(['"])\{([^{}]+)\}\1""")
 _OPERATOR = re.compile(r"\|\|?|&&?|<|\d?>>?|\d?>&\d")
 
 
@@ -102,6 +103,13 @@ class Command:
                     f"{{{name}}} would be run as code in {argument.source!r:.200}; "
                     "move that code into a script, and give it the value as an argument or in {settings}"
                 )
+        for argument in self._arguments:  # quotes that reach the program show that it parses the argument
+            for quote, name in _QUOTED.findall(argument.source):
+                if name in texts and any(quote in value for value in _spellings(problem.parameters[name])):
+                    raise SpecError(
+                        f"a value of {{{name}}} would end the quotes around it in {argument.source!r:.200}; "
+                        "give it as an argument of its own, or in {settings}"
+                    )
 
 
 def _shell_scripts(arguments: Sequence[Text]) -> Iterator[Text]:
@@ -152,8 +160,11 @@ def _needs_quotes(word: str) -> bool:
 
 
 def _may_be_text(parameter: Any) -> bool:
-    values = getattr(parameter, "values", None) or [getattr(parameter, "value", None)]
-    return any(_needs_quotes(_spelled(value)) for value in values)
+    return any(map(_needs_quotes, _spellings(parameter)))
+
+
+def _spellings(parameter: Any) -> Iterator[str]:
+    return map(_spelled, getattr(parameter, "values", None) or [getattr(parameter, "value", None)])
 
 
 def _split(template: str) -> list[str]:
