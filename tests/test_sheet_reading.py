@@ -142,6 +142,13 @@ def test_what_is_no_sheet_is_named(tmp_path):
         assert expected in refusal(read, path)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_empty_file_is_named_and_nothing_is_logged(tmp_path, caplog, encoding):
+    (path := tmp_path / "a.csv").write_bytes("".encode(encoding))
+    assert "is empty" in refusal(read, path)
+    assert caplog.records == []
+
+
 def test_a_stray_cell_far_away_is_refused_before_memory_is_spent(tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()

@@ -24,6 +24,8 @@ def read_csv(path: Path, content: bytes, names: Names, encoding: str | None) -> 
         stated = [codecs.lookup(encoding).name] if encoding else []
     except LookupError:
         raise SpecError(f"{encoding!r} is not an encoding; try one such as cp1251 or shift_jis") from None
+    if content in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return Grid([])  # the decoder would log that it had failed
     text = UnicodeDammit(content, stated, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
         raise SpecError(f"{path} is not text; save it as .xlsx or as CSV UTF-8, or pass its --encoding")
