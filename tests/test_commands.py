@@ -174,6 +174,7 @@ def test_a_progress_line_is_the_result_only_if_no_other_follows(output, expected
                 "Final score: 0.25",
                 "y = tensor(0.25)",
                 "y -> 0.25",
+                "final y: None",
                 "tensor(0.25, device='cuda:0')",
                 "[1] 0.25",
                 "0.25 0.9",

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from functools import partial
 
 import pytest
 from running import LINE
@@ -79,3 +80,14 @@ def test_a_function_is_known_by_its_name(tmp_path):
     for other in (large, "echo {x}"):
         with pytest.raises(RecordError, match="evaluate: from `small` to"):
             optimize(other, LINE, "sobol", 0, record, budget=2)
+
+
+def test_the_numbers_that_a_partial_binds_count(tmp_path):
+    def train(params, rate, folder):
+        return rate
+
+    record = tmp_path / "r.jsonl"
+    for budget, folder in enumerate("ab", 1):
+        optimize(partial(train, rate=0.5, folder=folder), LINE, "sobol", 0, record, budget=budget)
+    with pytest.raises(RecordError, match=r"from `train\(rate=0.5\)` to `train\(rate=1.5\)`"):
+        optimize(partial(train, rate=1.5, folder="a"), LINE, "sobol", 0, record, budget=3)

@@ -87,6 +87,8 @@ def test_text_after_a_shells_script_arrives_as_it_is(shell, tmp_path):
         "perl -E 'say {kind}'",
         "matlab -batch 'train {kind}'",
         "pwsh -Command 'train {kind}'",
+        "awk 'BEGIN {{ print {kind} }}'",
+        "node -p 'train({kind})'",
     ],
 )
 def test_text_is_refused_in_the_code_of_other_programs(template):
@@ -98,7 +100,7 @@ def test_text_cannot_end_the_quotes_that_a_program_is_given():
     ligand = {"type": "categorical", "values": ["none", "2,2'-bipyridine"]}
     problem = Problem.from_dict(LINE | {"parameters": {"ligand": ligand}})
     with pytest.raises(SpecError, match=r"\{ligand\} would end the quotes"):
-        Command(["node", "-p", "run('{ligand}')"], problem)
+        Command(["calc", "--run", "run('{ligand}')"], problem)
     command = Command(["run", '{{"ligand": "{ligand}"}}'], problem)
     assert command.fill({"ligand": "2,2'-bipyridine"})[1] == """{"ligand": "2,2'-bipyridine"}"""
 

@@ -14,7 +14,7 @@ from bostrat.problem.front import utilities
 from bostrat.problem.replicates import Noise, noise_of, replicates, settings
 from bostrat.problem.trials import Recheck, counting, is_recommendable
 
-AVERAGING = "to average out noise, as every setting has been tried"
+AVERAGING = "to average out noise, as no new setting is left to try"
 
 
 def propose_with_repeats(job: Job, n: int) -> Proposal:

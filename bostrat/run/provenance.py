@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable
+from functools import partial
 from pathlib import PurePath
 
 from bostrat.errors import RecordError
@@ -93,14 +94,21 @@ def require_consent(evaluator: Evaluator, study: Study, found: list[str], *, ret
 def _is_same_function(old: Evaluation, new: Evaluation) -> bool:
     """Of a function that is passed from Python only the name is known, and a lambda has none."""
     names = {
-        (each.callable or each.function or "").rpartition(":")[2].rpartition(".")[2] for each in (old, new)
+        each.callable or (each.function or "").rpartition(":")[2].rpartition(".")[2] for each in (old, new)
     }
     return "" not in names and (len(names) == 1 or "<lambda>" in names)
 
 
 def _name_of(function: object) -> str:
-    function = getattr(function, "func", function)  # functools.partial
-    return str(getattr(function, "__name__", type(function).__name__))
+    """With the numbers that a `partial` binds. Other arguments may be secrets, or differ in every run."""
+    if not isinstance(function, partial):
+        return str(getattr(function, "__name__", type(function).__name__))
+    bound = [
+        *(("", each) for each in function.args),
+        *((f"{k}=", v) for k, v in sorted(function.keywords.items())),
+    ]
+    numbers = ", ".join(f"{label}{value}" for label, value in bound if isinstance(value, int | float))
+    return _name_of(function.func) + f"({numbers})" * bool(numbers)
 
 
 def _title(evaluation: Evaluation) -> str:

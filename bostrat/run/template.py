@@ -18,6 +18,8 @@ _FLAG = re.compile(r"--?[^\W\d][^={}]*")
 _SHELL = re.compile(r"(a|r?ba|da|fi|t?c|r?z|m?k|ya)?sh[\d.-]*")
 _SHELL_SCRIPT_OPTION = re.compile(r"[-+][a-z]*c|--[a-z-]*command", re.IGNORECASE)
 _CODE_OPTION = re.compile(r"-[A-Za-z]{0,2}[ceE]|-batch|--?([Cc]ommand|eval|wrap)")
+_ONE_LINERS = re.compile(r"[gmn]?awk|sed|jq|node")
+"""These take code as a plain argument, or under an option of their own."""
 _QUOTED = re.compile(r"""(['"])\{([^{}]+)\}\1""")
 _OPERATOR = re.compile(r"\|\|?|&&?|<|\d?>>?|\d?>&\d")
 
@@ -131,13 +133,14 @@ def _shell_scripts(arguments: Sequence[Text]) -> Iterator[Text]:
 
 def _other_code(arguments: Sequence[Text]) -> Iterator[Text]:
     """Code for any other program, as in `python -c`, `su -c` or `sbatch --wrap`, and all that follows ssh."""
-    previous, is_remote = "", False
+    previous, is_remote, is_one_liner = "", False, False
     for argument in arguments:
         takes_code = any(map(_CODE_OPTION.fullmatch, (previous, argument.source.partition("=")[0])))
-        if is_remote or (takes_code and _needs_quotes(_literal(argument.source))):
+        if is_remote or ((takes_code or is_one_liner) and _needs_quotes(_literal(argument.source))):
             yield argument
         previous = argument.source
         is_remote |= PurePath(previous).name == "ssh"
+        is_one_liner |= bool(_ONE_LINERS.fullmatch(PurePath(previous).name))
 
 
 def _is_value_of(argument: str, names: Collection[str]) -> bool:

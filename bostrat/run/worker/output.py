@@ -45,6 +45,7 @@ class Reader:
         self._key = re.compile(rf"""[{{,]\s*["']?(?:{names})["']?\s*:""")
         self._statement = re.compile(rf"{label}{_WRAPPERS}{_NUMBER}(?![-:]\d)", re.IGNORECASE)
         """As in `final loss: 0.25` or `loss = tensor(0.25)`. A date or a time is no number."""
+        self._absence = re.compile(rf"(?<![a-z])(?:{names})\W*[:=]\s*(?:none|null|n/?a)\b", re.IGNORECASE)
         self.matched: dict[str, float | str] = {}
         self.object: dict[str, Any] = {}
         """The last JSON object that names an outcome."""
@@ -113,7 +114,7 @@ class Reader:
             return True
         if statement := self._statement.search(line) or _UNLABELLED.fullmatch(line):
             return not any(_rounds_to(value, statement) for value in self._values())
-        return bool(self._key.search(line))
+        return bool(self._key.search(line) or self._absence.search(line))
 
     def _values(self) -> list[float]:
         values = (as_number(self.object.get(name)) for name in self.form.outcomes)
