@@ -180,7 +180,11 @@ def test_the_timeline_and_the_trust_regions():
     (bars,) = plots.timeline(study).data
     assert (list(bars.y), list(bars.base), list(bars.x)) == ([0, 1], [0, 2], [5, 5])
     flat = bostrat.optimize(
-        lambda p: max(p["a"], 0.9), PLAIN, {"name": "turbo", "candidates": 8}, 0, budget=20
+        lambda p: max(p["a"], 0.9),
+        PLAIN | {"noise": "none"},
+        {"name": "turbo", "candidates": 8},
+        0,
+        budget=20,
     )
     assert sorted(set(plots.trust_regions(flat).data[0].y)) == [0.2, 0.4, 0.8]
 

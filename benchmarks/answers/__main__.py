@@ -77,15 +77,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--set", choices=SETS, required=True)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=[*KINDS])
-    parser.add_argument("--studies", type=int, default=240, help="how many of each kind")
+    parser.add_argument("--studies", type=int, default=200, help="how many of each kind")
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="studies at a time")
     args = parser.parse_args()
+    seeds = range(args.first_seed, args.first_seed + args.studies)
     kept = joblib.Memory(our_folder("answers"), verbose=0).cache(facts)
     found = {
-        kind: list(parallel(kept, ((kind, args.set, seed) for seed in range(args.studies)), args.jobs))
+        kind: list(parallel(kept, ((kind, args.set, seed) for seed in seeds), args.jobs))
         for kind in args.kinds
     }
-    print(f"The {args.set} set, {args.studies} studies a row, with standard errors.\n")
+    print(f"The {args.set} set, seeds {seeds[0]} to {seeds[-1]}, with standard errors.\n")
     header = ["function", "`best()` is the best measurement", "repeats a run", "trials a run"]
     print_table("Exact results, with the noise left to be inferred:", header, _exact(found))
     header = ["results", "point", "holds the truth", "width over a calibrated one's"]

@@ -21,8 +21,8 @@ from bostrat.problem.expression import Array
 _EFFORT = ((50, 24, 20), (SCREENED_ROWS, 16, 12), (180, 6, 8), (np.inf, 3, 4))
 """Up to so many results, the chains and their steps. The more results, the less is left in doubt."""
 _NODES = (np.arange(60) + 0.5) / 60
-_DEGREES, _STRETCHED_DEGREES = 6.0, 30.0
-_BEND = 0.15
+_DEGREES = 6.0
+_BEND = 0.25
 """Halfway between two fidelities, the further deviation is half this share of the change between them."""
 _FEW, _FEW_PER_INPUT = 10, 6
 _CAUTIOUS, _MORE_NOISE, _MUCH_NOISE = 3, 16.0, 0.3
@@ -112,7 +112,12 @@ def sample_ensemble(fit: Fit, exact: bool, seed: np.random.SeedSequence) -> Ense
     chains, steps = next(effort for most, *effort in _EFFORT if len(data) <= most)
     places = np.searchsorted(np.cumsum(weights_of(fit.modes)), (np.arange(chains) + 0.5) / chains)
     starts = [fit.modes[at] for at in places]
-    few = not exact and len(data) <= _FEW + _FEW_PER_INPUT * len(plan.space.free)
+    tried = {
+        int(column): plan.tensor(np.unique(fit.data.X[:, column])) for column in np.flatnonzero(plan.fidelity)
+    }
+    levels = {column: values for column, values in tried.items() if len(values) > 1}
+    # The stretches of a fidelity spread the members so far that they need no further allowance.
+    few = not (exact or levels) and len(data) <= _FEW + _FEW_PER_INPUT * len(plan.space.free)
     components = []
     for _, alike in groupby(sorted(starts, key=lambda mode: mode.stretch), key=lambda mode: mode.stretch):
         batch = list(alike)
@@ -123,13 +128,8 @@ def sample_ensemble(fit: Fit, exact: bool, seed: np.random.SeedSequence) -> Ense
         for warp in dict.fromkeys(mode.warp for mode in batch):
             rows = [row for row, mode in enumerate(batch) if mode.warp == warp]
             components.append(component(plan, fit.data, batch[rows[0]], theta[rows], rng))
-    tried = {
-        int(column): plan.tensor(np.unique(fit.data.X[:, column])) for column in np.flatnonzero(plan.fidelity)
-    }
-    levels = {column: values for column, values in tried.items() if len(values) > 1}
-    degrees = _STRETCHED_DEGREES if levels else _DEGREES  # a fidelity's stretches make tails of their own
     components.sort(key=lambda each: -each.model.num_outputs)
-    return Ensemble(components, exact, degrees, levels, _cliff(fit))
+    return Ensemble(components, exact, np.inf if levels else _DEGREES, levels, _cliff(fit))
 
 
 def _cliff(fit: Fit) -> tuple[float, float]:
