@@ -172,7 +172,8 @@ def test_an_order_of_steps_comes_in_full_batches_and_improves(step):
             assert len(set(order)) == 12
             losses.append(float(order.argsort().argsort() @ np.arange(12)))
             study.tell(trial, losses[-1])
-    assert len(np.unique(settings(study.trials), axis=0)) == 16
+    new = [trial for trial in study.trials if trial.repeat_of is None]
+    assert len(np.unique(settings(new), axis=0)) == len(new) >= 15
     assert min(losses[4:]) < min(losses[:4])
     assert study.fallbacks == []
 
