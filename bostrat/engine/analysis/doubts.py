@@ -80,7 +80,8 @@ class Doubts:
         for name, column in zip(self.problem.objectives, scores.T, strict=True):
             leader = rows[int(column.argmax())]
             since = sum(each.id >= leader.known_from for each in self._results)
-            ripe = leader.added or since >= _CHANCES or self.n > 1 or self._is_last_chance
+            has_room = self.n > 1 and self._completed >= _FIRST_LOOK  # and a batch is long to wait for
+            ripe = leader.added or since >= _CHANCES or has_room or self._is_last_chance
             if not (
                 ripe and leader.id not in found and self._is_lone(rows, column) and self._repeatable([leader])
             ):
