@@ -58,8 +58,8 @@ def best(adviser: Adviser, *, evaluated: bool) -> Recommendation[float]:
     if not evaluated:
         # A measured peak may stand above all that the model can draw.
         tried = [] if problem.compared or problem.safety else leaders(adviser, 1)
-        found = [_model_optimum(adviser), *(each for each in tried if each.feasibility >= SURELY_FEASIBLE)]
-        return _single(name, max(found, key=lambda each: utility(each.predicted[name])))
+        rivals = [_model_optimum(adviser), *(each for each in tried if each.feasibility >= SURELY_FEASIBLE)]
+        return _single(name, max(rivals, key=lambda each: utility(each.predicted[name])))
     top = _ranked(adviser, _evaluated(adviser))[0]
     if not (notes := tuple(overruling.reasons(adviser, passed := _passed_over(adviser, [top])))):
         return _single(name, top)
