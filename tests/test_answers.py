@@ -183,3 +183,12 @@ def test_a_prediction_past_a_cliff_is_its_penalty():
     study = study_of(X, np.where(X[:, 0] > 0.7, 1e6, bowl(X)))
     inside, beyond = study.predict(rows([[0.3, 0.5], [0.9, 0.5]])).y
     assert (inside, beyond) == (pytest.approx(0.1, abs=0.1), 1e6)
+
+
+@pytest.mark.parametrize("goal", ["maximize", {"goal": "target", "target": -1}])
+def test_only_the_leader_of_exact_results_is_doubted(goal):
+    X = np.linspace(0, 1, 24)[[*range(24), 3, 20], None]
+    y = bowl(X)
+    y[9] = 5
+    study = study_of(X, y, goal=goal)
+    assert (study.predict(rows(X[[9]])).y[0] == 5) == (goal != "maximize")

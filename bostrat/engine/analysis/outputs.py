@@ -62,11 +62,11 @@ class Output:
         """The one that is believed. Exact results may jump, so of those only the leader is doubted."""
         if not self.exact:
             return self.robust
-        inferred = (
-            self.name in self.plan.problem.objectives and self.plan.problem.noise_level(self.name) is None
-        )
-        leader = self.data.ids[self.data.series.values.argmax()]
-        return self.robust if inferred and leader in self.robust.outliers else self.whole
+        problem = self.plan.problem
+        if self.name not in problem.objectives or problem.noise_level(self.name) is not None:
+            return self.whole
+        scores = problem.objectives[self.name].utility(self.sign * self.data.series.values)
+        return self.robust if self.data.ids[scores.argmax()] in self.robust.outliers else self.whole
 
     @cached_property
     def ensemble(self) -> Ensemble:
