@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from bostrat import recommend
-from bostrat.display import Text
+from bostrat.display import Text, listed
 from bostrat.problem import Integer, Problem, Real, Trial
 from bostrat.problem.trials import breaches
 from bostrat.proposing import Adviser
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from bostrat.engine.analysis.cross_validation import Inspection
 
 LEAST_RESULTS = 8
-_NAMED = 8
 _IDLE_SHARE = 0.01
 _TOLERATED_ODD = 0.01
 """The share of odd results up to which the model, which leaves them out, is still trusted."""
@@ -120,7 +119,7 @@ def _breaches(problem: Problem, trials: Sequence[Trial]) -> Iterator[Finding]:
     if ids:
         yield Finding(
             "unsafe",
-            f"A safety limit was broken in trial {_listed(map(str, ids))}. The declared prior may be too "
+            f"A safety limit was broken in trial {listed(ids)}. The declared prior may be too "
             "bold: shorten its lengthscales, or raise its deviation.",
             ids,
         )
@@ -183,7 +182,7 @@ def _odd_results(problem: Problem, name: str, found: Inspection) -> Iterator[Fin
 
 def _refuted(name: str, found: Inspection) -> Iterator[Finding]:
     if found.refuted:
-        text = f"A repeat refuted {name} in trial {_listed(map(str, found.refuted))}, so it is left out."
+        text = f"A repeat refuted {name} in trial {listed(found.refuted)}, so it is left out."
         yield Finding("refuted", text, tuple(found.refuted))
 
 
@@ -191,14 +190,14 @@ def _lengthscales(name: str, found: Inspection) -> Iterator[Finding]:
     if short := tuple(each for each, length in found.lengthscales.items() if length < _SHORTEST):
         yield Finding(
             "rough",
-            f"The lengthscale of {name} in {_listed(short)} is at its lower limit: the model sees jumps "
+            f"The lengthscale of {name} in {listed(short)} is at its lower limit: the model sees jumps "
             "between the closest trials. Allow for noise, use a log scale, or narrow the bounds.",
             short,
         )
     if found.unlearned:
         yield Finding(
             "unlearned",
-            f"The results say nothing yet about how {name} depends on {_listed(found.unlearned)}: the "
+            f"The results say nothing yet about how {name} depends on {listed(found.unlearned)}: the "
             "lengthscale has not moved from its start. Vary it.",
             tuple(found.unlearned),
         )
@@ -210,8 +209,8 @@ def _importance(name: str, found: Inspection) -> Iterator[Finding]:
     idle = tuple(each for each, share in shares if share < _IDLE_SHARE)
     active = [f"{each} ({share:.0%})" for each, share in shares if each not in idle]
     if active and found.informative:
-        rest = f", and hardly on {_listed(idle)}" if idle else ""
-        yield Finding("importance", f"By the model, {name} depends on {_listed(active)}{rest}.", idle)
+        rest = f", and hardly on {listed(idle)}" if idle else ""
+        yield Finding("importance", f"By the model, {name} depends on {listed(active)}{rest}.", idle)
 
 
 def _noise(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:
@@ -250,8 +249,3 @@ def _inward(problem: Problem, name: str, value: float) -> float | None:
     place, step = parameter.encode([value]), max(_INWARD, 1 / (parameter.size - 1) if parameter.size else 0)
     at_bound = min(place.item(), 1 - place.item()) <= _AT_BOUND
     return parameter.decode(place + step * np.sign(0.5 - place))[0] if at_bound else None
-
-
-def _listed(names: Iterable[str]) -> str:
-    *first, last = (names := list(names))[:_NAMED] + [f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)
-    return f"{', '.join(first)} and {last}" if first else last

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from html import escape
 
 _LEFT = 'style="text-align: left"'
+_NAMED = 8
 
 
 def told_apart(value: float, low: float, high: float) -> list[str]:
@@ -12,6 +13,13 @@ def told_apart(value: float, low: float, high: float) -> list[str]:
     if high - low < 1e-5 * abs(value) and abs(value) < 1e5:  # all but exact, and further digits are clutter
         digits = 6
     return [f"{each:.{digits}g}" for each in (value, low, high)]
+
+
+def listed(names: Iterable[object]) -> str:
+    """As in "a, b and c". A long list ends with how many more there are."""
+    words = list(map(str, names))
+    *first, last = words[:_NAMED] + [f"{len(words) - _NAMED} more"] * (len(words) > _NAMED)
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def html_table(rows: Iterable[Iterable[object]]) -> str:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from bostrat.display import listed
 from bostrat.problem import Trial
 from bostrat.problem.replicates import Noise, noise_of
 from bostrat.proposing import Adviser
-
-_NAMED = 8
 
 
 def reasons(adviser: Adviser, passed_over: Sequence[Trial]) -> Iterator[str]:
@@ -26,9 +25,9 @@ def reasons(adviser: Adviser, passed_over: Sequence[Trial]) -> Iterator[str]:
                 "believed until a repeat bears it out."
             )
     if lucky and noise_of(problem, trials, problem.criteria) is Noise.UNTESTED:
-        (first, *others), more = lucky[:_NAMED], " and others" * (len(lucky) > _NAMED)
+        first, *others = lucky
         values = ", ".join(f"{name} = {first.values[name]:.4g}" for name in problem.criteria)
-        also = f", as did trial {', '.join(str(each.id) for each in others)}{more}" if others else ""
+        also = f", as did trial {listed(each.id for each in others)}" if others else ""
         yield (
             f"Trial {first.id} measured better, with {values}{also}. The model takes that for luck, but no "
             "repeat has shown any noise, so it may be right: repeat it to find out, or say `noise: none` if "

@@ -83,10 +83,14 @@ def is_model_free(adviser: Adviser) -> bool:
     return not (problem.safety or problem.compared) and _noise_levels(problem, _completed(adviser)) == {0}
 
 
-def pareto(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
+def _front(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
     candidates = _evaluated(adviser)
     scores = utilities(adviser.snapshot.problem, [candidate.predicted for candidate in candidates])
-    front = [candidates[row] for row in front_rows(scores)]
+    return [candidates[row] for row in front_rows(scores)]
+
+
+def pareto(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
+    front = _front(adviser)
     notes = tuple(overruling.reasons(adviser, _passed_over(adviser, front)))
     return [replace(point, notes=notes) for point in front]
 
@@ -102,7 +106,7 @@ def hypervolume(adviser: Adviser, given: Mapping[str, float]) -> float:
             raise BostratError(f"{name!r} is not an objective; {remedy(name, problem.objectives)}")
         if not (is_number(value) and math.isfinite(value)):
             raise BostratError(f"the reference for {name!r} must be a finite number, got {value!r}")
-    scores = utilities(problem, [point.predicted for point in pareto(adviser)])
+    scores = utilities(problem, [point.predicted for point in _front(adviser)])
     return float(moocore.hypervolume(-scores, ref=-reference_point(problem, scores, given)))
 
 
@@ -131,13 +135,19 @@ def _observed(point: Recommendation[dict[str, float]]) -> dict[str, float]:
     return point.observed
 
 
+def _distinct_results(adviser: Adviser) -> list[Trial]:
+    """One trial for each setting that could be recommended, with the mean of its measurements."""
+    problem = adviser.snapshot.problem
+    groups = replicates(trial for trial in adviser.snapshot.trials if is_recommendable(problem, trial))
+    return [averaged(problem, group) for group in groups]
+
+
 def _passed_over(adviser: Adviser, given: Sequence[Recommendation[dict[str, float]]]) -> list[Trial]:
     """The settings that measured best, or on the front, and that beat all of those `given` in something."""
     problem = adviser.snapshot.problem
     if problem.compared or is_model_free(adviser):
         return []
-    groups = replicates(trial for trial in adviser.snapshot.trials if is_recommendable(problem, trial))
-    leading = best_observed(problem, [averaged(problem, group) for group in groups])
+    leading = best_observed(problem, _distinct_results(adviser))
     standards = utilities(problem, [_observed(each) for each in given])
     scores = utilities(problem, [each.values for each in leading])
     return [
@@ -179,12 +189,11 @@ def _evaluated(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
     problem, completed = adviser.snapshot.problem, _completed(adviser)
     if problem.compared:
         return _judged(adviser, completed)
-    if not (groups := replicates(trial for trial in completed if is_recommendable(problem, trial))):
+    if not (trials := _distinct_results(adviser)):
         if partial := [trial for trial in completed if trial.admissible and problem.at_target(trial.params)]:
             missing = next(name for name in problem.criteria if name not in partial[-1].values)
             raise _NothingYet(f"no result has every outcome yet; trial {partial[-1].id} lacks {missing!r}")
         raise _NothingYet("no result lies within the bounds and constraints, at the target fidelity")
-    trials = [averaged(problem, group) for group in groups]
     observed = np.array([[trial.values[name] for name in problem.objectives] for trial in trials])
     met = np.array(meets_requirements(problem, trials))
     centre, low, high, feasibility = observed, observed, observed, met.astype(float)
@@ -210,8 +219,8 @@ def _evaluated(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
 
 def _model_optimum(adviser: Adviser) -> Recommendation[dict[str, float]]:
     problem, completed = adviser.snapshot.problem, _completed(adviser)
-    for name in (name for name in problem.criteria if _is_unmeasured(problem, name, completed)):
-        raise BostratError(f"no result has {name!r} yet")
+    if unmeasured := [name for name in problem.criteria if _is_unmeasured(problem, name, completed)]:
+        raise BostratError(f"no result has {unmeasured[0]!r} yet")
     params = adviser.optimum(_sure(problem))
     found = adviser.estimate([params], tuple(problem.objectives))
     if found.feasibility[0] < 0.5:

@@ -2,7 +2,7 @@
 
 from bostrat import recommend
 from bostrat.problem import Ending, Problem
-from bostrat.problem.front import best_observed, stalled_for
+from bostrat.problem.front import best_observed, reaches_target, stalled_for
 from bostrat.proposing import Adviser
 
 TIME = Ending(rule="seconds", reason="the time is up; run again to go on")
@@ -39,18 +39,14 @@ def met_rule(adviser: Adviser) -> Ending | None:
     rules = problem.stopping
     if not (leaders := best_observed(problem, trials)):
         return None
-    name, objective = next(iter(problem.objectives.items()))
-
-    def reaches(value: float) -> bool:
-        return rules.target is not None and objective.utility(value) >= objective.utility(rules.target)
-
     # One lucky measurement is not enough, so under noise the model has to agree.
-    if reaches(leaders[0].values[name]) and any(
-        reaches(each.predicted[name]) for each in recommend.leaders(adviser, 1)
+    if reaches_target(problem, leaders[0].values) and any(
+        reaches_target(problem, each.predicted) for each in recommend.leaders(adviser, 1)
     ):
+        name = next(iter(problem.objectives))
         return Ending(rule="target", reason=f"{name} has reached the target of {rules.target:g}")
-    since = stalled_for(problem, trials, adviser.strategy.design.initial) if rules.no_progress else 0
-    if rules.no_progress and since >= rules.no_progress:
+    initial = adviser.strategy.design.initial
+    if rules.no_progress and (since := stalled_for(problem, trials, initial)) >= rules.no_progress:
         return Ending(rule="no_progress", reason=f"the last {since} results brought no progress")
     if rules.modelled and sum(trial.status == "completed" for trial in trials) >= rules.after:
         return next((adviser.verdict(each.params) for each in recommend.leaders(adviser, 1)), None)

@@ -66,6 +66,12 @@ def best_observed(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
     return [feasible[row] for row in rows[: 1 if len(problem.objectives) == 1 else None]]
 
 
+def reaches_target(problem: Problem, values: Mapping[str, float]) -> bool:
+    """Whether these values are as good as the stopping rule `target` asks."""
+    (name, objective), target = next(iter(problem.objectives.items())), problem.stopping.target
+    return target is not None and bool(objective.utility(values[name]) >= objective.utility(target))
+
+
 def stalled_for(problem: Problem, trials: Sequence[Trial], initial: int) -> int:
     """How many results have left the best measurement, or the front, as it was.
 

@@ -14,7 +14,7 @@ from bostrat.engine.analysis.rivals import drifts
 from bostrat.engine.job import Job
 from bostrat.problem import Trial
 from bostrat.problem.expression import Array
-from bostrat.problem.front import best_observed, stalled_for, utilities
+from bostrat.problem.front import best_observed, reaches_target, stalled_for, utilities
 from bostrat.problem.replicates import Noise, noise_of, overrules
 from bostrat.problem.trials import Recheck, budgeted, costs, counting, is_recommendable
 
@@ -29,6 +29,8 @@ _OPEN_ENDED = 20
 _SUBSTANTIAL, _PLAUSIBLE = 1e-3, 0.2
 """A share of the variance, and the chance of more noise than that which is worth a last repeat."""
 _LONE, _NEIGHBOURS, _CHANCES = 0.75, 2, 2
+_SETTLED = 12
+"""Among fewer results, a lone leader is usual."""
 _MOST_TESTS = 3
 _STEADY = 0.35
 """Results may be drifting where successive ones differ by under this share of what any two do, in square."""
@@ -80,7 +82,7 @@ class Doubts:
         for name, column in zip(self.problem.objectives, scores.T, strict=True):
             leader = rows[int(column.argmax())]
             since = sum(each.id >= leader.known_from for each in self._results)
-            has_room = self.n > 1 and self._completed >= _FIRST_LOOK  # and a batch is long to wait for
+            has_room = self.n > 1 and self._completed >= _SETTLED  # and a batch is long to wait for
             ripe = leader.added or since >= _CHANCES or has_room or self._is_last_chance
             if not (
                 ripe and leader.id not in found and self._is_lone(rows, column) and self._repeatable([leader])
@@ -156,11 +158,10 @@ class Doubts:
     @cached_property
     def _target_is_doubted(self) -> bool:
         """Whether a measurement has reached the target, and the study goes on all the same."""
-        if (target := self.problem.stopping.target) is None:
+        if self.problem.stopping.target is None:
             return False
-        ((name, objective),) = self.problem.objectives.items()
         leaders = best_observed(self.problem, self.job.trials)
-        return any(objective.utility(each.values[name]) >= objective.utility(target) for each in leaders)
+        return any(reaches_target(self.problem, each.values) for each in leaders)
 
     def _is_due(self, question: str, first: int, about: int = 0) -> bool:
         """Whether to put a question to the model, which is then noted."""
