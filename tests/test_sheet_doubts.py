@@ -193,10 +193,35 @@ def test_the_mean_of_each_group_is_no_experiment(sheet):
 
 def test_fractions_after_percentages_are_questioned(sheet):
     study = study_of(outcome="gain (%)")
-    assert sheets.tell(study, sheet("heat,gain (%)", "20,35", "30,0.4")).added == 2
-    later = sheet("heat,gain (%)", "40,0.62", "50,0.7", name="b.csv")
-    assert "multiply fractions by 100" in refusal(sheets.tell, study, later)
+    assert sheets.tell(study, sheet("heat,gain (%)", "20,35", "30,4")).added == 2
+    for rows in (["40,0.62"], ["40,0.62", "50,0.7"]):
+        message = refusal(sheets.tell, study, sheet("heat,gain (%)", *rows, name="b.csv"))
+        assert (len(places(message)), "write 62% or 0.62%" in message) == (len(rows), True)
     assert sheets.tell(study, sheet("heat,gain (%)", "40,0.6%", "50,0.7%", name="b.csv")).added == 2
+
+
+@pytest.mark.parametrize(("cell", "overrule"), [("0.37", True), ("0.37%", False)])
+def test_a_lone_fraction_is_questioned_but_can_be_recorded(sheet, cell, overrule):
+    study, rows = study_of(outcome="gain (%)"), ["heat,gain (%)", "20,52", "30,0", "40,78"]
+    message = refusal(sheets.tell, study, sheet(*rows, "50,0.37"))
+    assert (places(message), study.trials) == ([(5, "gain (%)")], [])
+    sheets.tell(study, sheet(*rows, f"50,{cell}"), overrule=overrule)
+    assert recorded(study)[-1] == [50, 0.37]
+    assert sheets.tell(study, sheet(*rows, f"50,{cell}", "60,45")).added == 1
+
+
+@pytest.mark.parametrize(
+    ("outcome", "results"),
+    [
+        ("gain (%)", [52, 0.37, 3.5, 78]),
+        ("gain (%)", [52, 1, 78]),
+        ("haze (%)", [0.2, 0.37, 0.5, 14]),
+        ("loss", [52, 0.37, 78]),
+    ],
+)
+def test_a_low_result_in_good_company_is_not_questioned(sheet, outcome, results):
+    path = sheet(f"heat,{outcome}", *(f"20,{result}" for result in results))
+    assert sheets.tell(study_of(outcome=outcome), path).added == len(results)
 
 
 @pytest.mark.parametrize(

@@ -101,10 +101,10 @@ class EntryReader:
         self._settings = SettingsReader(
             table, problem.space, results.values(), units, problem.candidates or ()
         )
-        self._known, self._results = dict[str, Known](), dict[str, NumberColumn]()
+        self._results = dict[str, NumberColumn]()
         for name, position in results.items():
             told = [0, *(trial.values[name] for trial in trials if name in trial.values)]
-            known = self._known[name] = Known(units[name], min(told), max(told))
+            known = Known(units[name], min(told), max(told))
             self._results[name] = NumberColumn(table, position, name, self._settings.notation, known)
         numbers = self._settings.numbers | self._results
         self._units = {name: column.new_unit for name, column in numbers.items() if column.new_unit}
@@ -145,13 +145,16 @@ class EntryReader:
                 yield Entry(self.table, row, trial, check, params, given, label, values, reason, self._units)
 
     def _question_fractions(self, entries: Sequence[Entry]) -> None:
-        """Doubt a column of percentages that all lie below 1, where earlier ones did not."""
-        for name in self._results.keys() & self._problem.outcomes:
-            shown = [abs(entry.values[name]) for entry in entries if entry.values.get(name)]
-            is_small = len(shown) > 1 and max(shown) <= 1 and self._known[name].high > 10
-            if is_small and self._results[name].in_percent and not self._results[name].has_percent_signs:
-                message = "every result is at most 1, unlike earlier ones; multiply fractions by 100"
-                self._doubt(self.table.header_row, name, message, "reads them as percentages")
+        """Doubt percentages below 1, where others are above 10 and the sheet has none between."""
+        for name, column in self._results.items():
+            if name not in self._problem.outcomes or not column.in_percent or column.has_percent_signs:
+                continue
+            shown = {entry.row: entry.values[name] for entry in entries if entry.values.get(name)}
+            small = [row for row, value in shown.items() if abs(value) < 1]
+            large = [abs(value) for value in shown.values() if abs(value) > 1]
+            if all(value > 10 for value in large) and (len(large) >= len(small) or column.known.high > 10):
+                for row in small:
+                    column.question_fraction(row, shown[row])
 
     def _trial(self, row: int, *, needed: bool) -> Trial | None:
         text = spelled(self._cell(row, ID))
@@ -194,7 +197,7 @@ class EntryReader:
         self, row: int, name: str, value: float, deviation: float | None, values: dict[str, float]
     ) -> None:
         """Put a cell's numbers into `values`, and doubt those that it cannot well hold."""
-        known, is_outcome = self._known[name], name in self._problem.outcomes
+        known, is_outcome = self._results[name].known, name in self._problem.outcomes
         if values.setdefault(name, value) != value:
             self._doubt(row, name, f"it differs from the ± {values[name]:g} beside the result; keep one")
         if deviation is not None and is_outcome:

@@ -31,7 +31,7 @@ class Known(NamedTuple):
 
 class NumberColumn:
     def __init__(self, table: Table, position: int, name: str, notation: Notation, known: Known) -> None:
-        self._table, self._position, self._notation = table, position, notation
+        self._table, self._position, self._notation, self.known = table, position, notation, known
         quantities = set(filter(None, (_quantity(cells[position]) for cells in table.rows.values())))
         self._cell_units = {quantity.unit for quantity in quantities}
         # `1,250` among whole numbers is grouped, but beside `1.3` it may be a slip of the key.
@@ -80,10 +80,14 @@ class NumberColumn:
             wanted = f"in {self._units[0]}" if self._units else "in the unit of the rest of its column"
             raise SpecError(f"{cell!r} is in {quantity.unit}; write a plain number, {wanted}")
         if self.in_percent and self._expects_signs and not quantity.unit and 0 < abs(value) <= 1:
-            message = f"{value:g} stands among percentages; write {100 * value:g}% or {value:g}%"
-            self._table.doubt(row, self._position, message, f"reads {value:g}%")
+            self.question_fraction(row, value)
         deviation = self._number(row, quantity.deviation) if quantity.deviation else None
         return (value, deviation) if math.isfinite(value + (deviation or 0)) else None
+
+    def question_fraction(self, row: int, value: float) -> None:
+        """Ask whether the `value` in this row is a small percentage or a fraction."""
+        message = f"{value:g} stands among percentages; write {100 * value:g}% or {value:g}%"
+        self._table.doubt(row, self._position, message, f"reads {value:g}%")
 
     def _number(self, row: int, digits: str) -> float:
         if not MAYBE_THOUSANDS.fullmatch(digits) or (mark := digits[-4]) == self._notation.decimal_mark:
