@@ -101,6 +101,16 @@ def test_columns_that_may_be_results_are_asked_about(monkeypatch):
     assert list(Config("asked.yaml").problem.parameters) == titles[:4]
 
 
+def test_what_was_taken_for_settings_is_said_with_the_way_to_change_it():
+    rows = [["heat", "haze", "y"], [35, 4.1, 1], [80, 0.7, 2], [55, 9.3, 3]]
+    options = ["--from", save(Path("old.csv"), rows), "--maximize", "y"]
+    output = bostrat("init", *options).stdout
+    for text in (output, Path("campaign.yaml").read_text(encoding="utf-8")):
+        assert "Taken as settings: heat, haze." in text
+        assert "--ignore COLUMN" in text
+    assert list(as_json("init", "b.yaml", *options, "--ignore", "haze")["parameters"]) == ["heat"]
+
+
 def test_shares_that_always_add_up_are_drafted_as_a_mixture():
     rows = [[100, 0.1 * n, a, b, 100 - a - b, n] for n, (a, b) in enumerate([(10, 0), (33, 33), (0, 80)] * 3)]
     data = save(Path("old.csv"), [["heat", "dose", "Cs (%)", "FA", "MA", "y"], *rows])

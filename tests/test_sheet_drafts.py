@@ -146,3 +146,28 @@ def test_every_doubtful_setting_is_listed_but_no_result(tmp_path):
     rows = [["heat", "y"], [">200", 1], [20, "<1"], ["~30", 1], [40, 1], [50, 2]]
     message = refusal(sheets.draft, save(tmp_path / "a.csv", rows), {"y": "maximize"})
     assert [f"row {row}," in message for row in (2, 3, 4)] == [True, False, True]
+
+
+@pytest.mark.parametrize("numbers", [range(10, 50, 10), range(100, 900, 100), range(510, 670, 10)])
+def test_a_counter_in_tens_is_asked_about(draft, numbers):
+    found = draft(order=numbers, heat=(HEATS * 2)[: len(numbers)], y=range(len(numbers)))
+    assert (list(found.parameters), found.in_doubt) == (["heat"], ["order"])
+
+
+def test_a_scan_in_tens_is_a_setting(draft):
+    haze = [3.5, 1.2, 8.8, 4.1]
+    assert list(draft(wait=range(10, 50, 10), y=range(4), haze=haze).parameters) == ["wait"]
+    assert list(draft(heat=range(40, 80, 10), dose=haze, y=range(4)).parameters) == ["heat", "dose"]
+
+
+@pytest.mark.parametrize("codes", [[1, 2, 3, 4], [7, 12, 30, 31]])
+def test_the_descriptors_of_a_numbered_choice_are_asked_about(draft, codes):
+    columns = {"acid": codes * 2, "pKa": [4.8, 3.8, 1.3, 2.2] * 2, "protons": [1, 1, 2, 3] * 2}
+    found = draft(**columns, heat=[35, 80, 55, 40, 65, 75, 50, 70], y=range(8))
+    assert (list(found.parameters), found.in_doubt) == (["acid", "heat"], ["pKa", "protons"])
+    assert "make it categorical" in found.notes[0]
+
+
+def test_replicates_do_not_make_one_setting_describe_another(draft):
+    found = draft(heat=HEATS[:3] * 3, wait=[2, 9, 4] * 3, y=range(9), haze=[n * n / 7 for n in range(9)])
+    assert list(found.parameters) == ["heat", "wait"]

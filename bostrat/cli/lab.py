@@ -111,11 +111,12 @@ def init(
     options += ["--encoding", encoding] if encoding else []
     options += ["--ignore", "id"] if draft.has_ids else []
     lines = [
-        f"Wrote {config}, with these parameters. Check that they are what you set.",
+        f"Wrote {config}, with these parameters:",
         table(
             (name, spec["type"], textwrap.shorten(str(list(spec.values())[1]), 80, placeholder=" …"))
             for name, spec in draft.parameters.items()
         ),
+        draft.assumption,
         *_listing("Left out", [f"{name}: {reason}" for name, reason in draft.left_out.items()]),
         *_listing("Check", draft.notes),
         f"Then record the data: {command('tell', config, data, *options)}",

@@ -45,6 +45,10 @@ _NO_CONSTRAINTS = (
     '  # constraints: ["a + b <= 100"]            # on settings; put a name with spaces in `backticks`'
 )
 
+_IF_NO_SETTING = """
+A sheet cannot show what you set. If one of these is a result, a counter or a property of another,
+delete its line from the config, or draft a new one with --ignore COLUMN."""
+
 STARTER = _TEMPLATE.format(
     opening="Replace the parameters and the objective with your own.",
     parameters="""\
@@ -60,9 +64,12 @@ STARTER = _TEMPLATE.format(
 
 @dataclass(frozen=True)
 class Draft:
+    """A config drafted from data, and what became of each column."""
+
     text: str
     """The config, as YAML."""
     parameters: dict[str, dict[str, Any]]
+    """The spec of each column that was taken as a setting."""
     left_out: dict[str, str]
     """Columns, each with the reason."""
     in_doubt: list[str]
@@ -70,6 +77,9 @@ class Draft:
     has_ids: bool
     """Whether `tell` has to ignore a column that it would take for its own ids."""
     notes: list[str]
+    """What the user should check."""
+    assumption: str
+    """Says which columns were taken as settings, and how to say otherwise."""
 
 
 def column_titles(path: FilePath, worksheets: Sequence[str] = (), encoding: str | None = None) -> list[str]:
@@ -129,8 +139,11 @@ def draft(
         *(f"{title}: is it a setting? If so, take it out of its comment" for title in roles.in_doubt),
         *(f"every row meets {each}, so that is now a constraint" for each in roles.constraints),
     ]
-    text = _config(first, roles, left_out, goals)
-    return Draft(text, specs, left_out, roles.in_doubt, ID in map(folded, first.titles), notes)
+    assumption = f"Taken as settings: {', '.join(specs)}."
+    if not parameters:
+        assumption += _IF_NO_SETTING
+    text = _config(first, roles, left_out, goals, assumption)
+    return Draft(text, specs, left_out, roles.in_doubt, ID in map(folded, first.titles), notes, assumption)
 
 
 def _read_columns(table: Table, objectives: Collection[str], columns: dict[str, list[DataCell]]) -> None:
@@ -172,9 +185,11 @@ def _titles(table: Table) -> list[str]:
     return [" ".join(title.split()) for title in table.titles if title]
 
 
-def _config(table: Table, roles: Roles, left_out: Mapping[str, str], goals: Mapping[str, str]) -> str:
+def _config(
+    table: Table, roles: Roles, left_out: Mapping[str, str], goals: Mapping[str, str], assumption: str
+) -> str:
     """Spare parameters are written as comments, ready to be taken in."""
-    lines = []
+    lines = list(map(_comment, assumption.splitlines()))
     for title, found in roles.parameters.items():
         lines += [_comment(found.evidence), *([_comment(f"Check: {found.note}.")] if found.note else [])]
         lines.append(f"{_yaml(title)}: {_yaml(found.spec)}")

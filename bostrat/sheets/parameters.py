@@ -144,8 +144,6 @@ def _categorical(column: Sequence[DataCell]) -> Drafted:
         column[-1].doubt(f"a parameter may have at most {MAX_CATEGORIES:,} categories; merge some")
     if len(levels) == 1:
         return Drafted({"type": "fixed", "value": levels[0]}, "The same in every row.", values, note)
-    if len(levels) == len(column):
-        note = "no value comes twice, so a number that only describes it passes for a setting; --ignore those"
     evidence = f"{len(levels)} categories; add any others to try."
     return Drafted({"type": "categorical", "values": levels}, evidence, values, note)
 

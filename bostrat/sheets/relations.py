@@ -12,49 +12,54 @@ from bostrat.sheets.cells import folded
 from bostrat.sheets.parameters import Drafted, common_step, stepped_range
 
 _MIXTURE_ROWS = 5
+_NUMBERED_ROWS = 6
 _CODE = re.compile(r"(^|[\W_])(id|no|nr|number|code|cas|label|index|#)\.?$")
 
 
-def followers(drafted: Mapping[str, Drafted], categories: Collection[str]) -> dict[str, str]:
-    """The columns that a category settles, such as its code or its cone angle, each with that category."""
+def followers(drafted: Mapping[str, Drafted], leaders: Collection[str]) -> dict[str, tuple[str, bool]]:
+    """The columns that one of `leaders` settles, as a ligand does its code and its cone angle.
+
+    Each comes with that leader, and whether it surely follows. A numbered choice proves nothing.
+    """
     titles = [title for title, found in drafted.items() if found.kind != "fixed"]
-    names = [title for title in titles if title in categories and drafted[title].kind == "categorical"]
-    names.sort(key=lambda title: (-len(drafted[title].spec["values"]), bool(_CODE.search(folded(title)))))
-    settled: dict[str, str] = {}
-    for name in names:
-        if name in settled:
+    levels = {title: len(set(drafted[title].values)) for title in titles if title in leaders}
+    categories = {title for title in levels if drafted[title].kind == "categorical"}
+    settings = len(set(zip(*(drafted[title].values for title in levels), strict=True)))
+    settled, led = dict[str, tuple[str, bool]](), set[str]()
+    for name in sorted(levels, key=lambda each: (each not in categories, -levels[each], _is_code(each))):
+        category, count = drafted[name], levels[name]
+        # Only a level that comes again beside other settings shows what goes with it.
+        recurs = settings > count if name in categories else settings >= max(2 * count, _NUMBERED_ROWS)
+        if name in settled or not (recurs or name in categories):
             continue
-        levels = len(set(drafted[name].values))
-        repeats = len(drafted[name].values) - levels
         for title in titles:
-            if title == name or title in settled or title in settled.values():
+            if title == name or title in settled or title in led:
                 continue
-            if (mapping := _values_by_level(drafted[name], drafted[title])) is None:
+            if (mapping := _values_by_level(category, drafted[title])) is None:
                 continue
-            is_twin = drafted[title].kind == "categorical" and len(set(mapping.values())) == levels
+            is_twin = drafted[title].kind == "categorical" and len(set(mapping.values())) == count > 2
             # A few rows agree by chance, and so do two levels.
-            proven = repeats >= 2 and (levels > 2 or titles.index(title) > titles.index(name))
-            if proven or (is_twin and levels > 2) or folded(title).startswith(folded(name) + " "):
-                settled[title] = name
+            repeats = len(category.values) - count
+            is_proven = repeats >= 2 and (count > 2 or titles.index(title) > titles.index(name))
+            is_named = folded(title).startswith(folded(name) + " ")
+            is_sure = name in categories and (is_proven or is_twin or is_named)
+            if is_sure or (recurs and title in leaders):
+                settled[title] = name, is_sure
+                led.add(name)
     return settled
 
 
-def possible_followers(drafted: Mapping[str, Drafted]) -> dict[str, str]:
-    """The columns that stay the same wherever a category does while others change, but in few rows."""
-    varying = {title: found for title, found in drafted.items() if found.kind != "fixed"}
-    settings = len(set(zip(*(found.values for found in varying.values()), strict=True)))
-    unproven: dict[str, str] = {}
-    for name, category in varying.items():
-        if name not in unproven and category.kind == "categorical" and len(set(category.values)) < settings:
-            others = (title for title in varying if title != name and title not in unproven.values())
-            unproven |= {title: name for title in others if _values_by_level(category, varying[title])}
-    return unproven
+def _is_code(title: str) -> bool:
+    return bool(_CODE.search(folded(title)))
 
 
 def _values_by_level(category: Drafted, other: Drafted) -> dict[Any, Any] | None:
     """The one value that `other` has with each level of a category, or `None` if it has several."""
-    pairs = {pair for pair in zip(category.values, other.values, strict=True) if None not in pair}
-    return mapping if len(mapping := dict(pairs)) == len(pairs) else None
+    mapping: dict[Any, Any] = {}
+    for level, value in zip(category.values, other.values, strict=True):
+        if None not in (level, value) and mapping.setdefault(level, value) != value:
+            return None
+    return mapping
 
 
 def describe(category: Drafted, columns: Mapping[str, Drafted]) -> Collection[str]:
@@ -62,7 +67,7 @@ def describe(category: Drafted, columns: Mapping[str, Drafted]) -> Collection[st
     levels, descriptors = category.spec["values"], {}
     for title, follower in columns.items():
         numbers = _values_by_level(category, follower) or {}
-        if follower.numbers and len(numbers) == len(levels) and not _CODE.search(folded(title)):
+        if follower.numbers and len(numbers) == len(levels) and not _is_code(title):
             descriptors[title] = [numbers[level] for level in levels]
     if len(set(zip(*descriptors.values(), strict=True))) < len(levels):
         return ()

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from bostrat.problem.problem import NOISE_SUFFIX, RESERVED_NAMES
 from bostrat.sheets.cells import Cell, Shown, folded, spelled
 from bostrat.sheets.notation import looks_numeric, split_title
 from bostrat.sheets.parameters import FEW_LEVELS, DataCell, Drafted, draft_parameter, is_gap
-from bostrat.sheets.relations import constrain, describe, followers, mixture, possible_followers
+from bostrat.sheets.relations import constrain, describe, followers, mixture
 
 _MANY_ROWS = 12
 _DESIGN_COLUMNS = 3
@@ -41,7 +41,7 @@ class Roles:
     def __init__(
         self, titles: Sequence[str], columns: Mapping[str, Sequence[DataCell]], chosen: Collection[str]
     ) -> None:
-        self._titles, self._columns = titles, columns
+        self._columns, self._leading = columns, set(takewhile(columns.__contains__, titles))
         self.parameters, self.left_out = dict[str, Drafted](), dict[str, str]()
         for title, column in columns.items():
             measured = title.removesuffix(NOISE_SUFFIX)
@@ -58,12 +58,12 @@ class Roles:
         }
         parts, total = mixture(candidates)
         self.constraints = [constrain({title: candidates[title] for title in parts}, total)] if parts else []
-        self._drop_followers(chosen or candidates.keys() - self._doubts().keys(), keep={*chosen, *parts})
-        doubts = self._doubts()
-        plain = {title: found for title, found in self.parameters.items() if title not in doubts}
-        doubts |= {title: f"it may only describe {name}" for title, name in possible_followers(plain).items()}
-        doubts = {} if chosen else {title: why for title, why in doubts.items() if title not in parts}
-        self.in_doubt = [title for title in titles if title in doubts]
+        doubts = {} if chosen else self._doubts()
+        doubts |= self._drop_followers(candidates.keys() - doubts.keys(), keep={*chosen, *parts})
+        if not chosen:
+            doubts |= self._after_grid([title for title in self._varying() if title not in doubts])
+        doubts = {title: doubts[title] for title in self.parameters if title in doubts and title not in parts}
+        self.in_doubt = list(doubts)
         self.left_out |= doubts | dict.fromkeys(
             self.parameters.keys() - candidates.keys(), "it was not chosen"
         )
@@ -72,35 +72,41 @@ class Roles:
         }
         """What the columns that were left out would have made."""
 
-    def _drop_followers(self, categories: Collection[str], keep: Collection[str]) -> None:
-        following = defaultdict[str, dict[str, Drafted]](dict)
-        for title, category in followers(self.parameters, categories).items():
-            if title not in keep:
-                following[category][title] = self.parameters.pop(title)
+    def _varying(self) -> list[str]:
+        return [title for title, found in self.parameters.items() if found.kind != "fixed"]
+
+    def _drop_followers(self, leaders: Collection[str], keep: Collection[str]) -> dict[str, str]:
+        """Leave out the columns that surely follow from another, and return those that may."""
+        following, doubts = defaultdict[str, dict[str, Drafted]](dict), {}
+        for title, (leader, is_sure) in followers(self.parameters, leaders).items():
+            if title in keep:
+                continue
+            if is_sure:
+                following[leader][title] = self.parameters.pop(title)
+                continue
+            doubts[title] = f"it may only describe {leader}"
+            if self.parameters[leader].numbers:
+                self.parameters[leader].note = "if its numbers only name choices, make it categorical"
         for category, columns in following.items():
             self.left_out |= dict.fromkeys(columns, f"it follows from {category}")
             self.left_out |= dict.fromkeys(
                 describe(self.parameters[category], columns), f"it describes {category}"
             )
+        return doubts
 
     def _doubts(self) -> dict[str, str]:
         """The columns that may be no settings, each with the reason. People put settings before results."""
-        varying = [title for title, found in self.parameters.items() if found.kind != "fixed"]
-        reasons = (
-            (each, _doubt(each, self._columns[each], has_company=len(varying) > 1)) for each in varying
-        )
-        doubts = {title: reason for title, reason in reasons if reason}
-        leading = set(takewhile(lambda title: title in self._columns, self._titles))
-        others = [title for title in varying if title not in doubts]
-        before = [title for title in others if title in leading]
-        if before:
-            doubts |= dict.fromkeys(others[len(before) :], "it stands after the objective")
-        return doubts | dict.fromkeys(
-            self._after_grid(before), "it stands between a grid of settings and the objective"
-        )
+        doubts = {title: why for title in self._varying() if (why := _doubt(title, self._columns[title]))}
+        others = [title for title in self._varying() if title not in doubts]
+        before = [title for title in others if title in self._leading] or others
+        doubts |= dict.fromkeys(others[len(before) :], "it stands after the objective")
+        counters = [title for title in before if _runs_on(self._columns[title])]
+        # With no other setting beside it, a column that runs on is a scan.
+        return doubts | dict.fromkeys(counters, "it counts the rows") if len(before) > 1 else doubts
 
-    def _after_grid(self, titles: Sequence[str]) -> Sequence[str]:
+    def _after_grid(self, titles: Sequence[str]) -> dict[str, str]:
         """The last ranges, from the first that differs in most rows although several before it repeat."""
+        titles = [title for title in titles if title in self._leading]
         ranges = set(takewhile(lambda title: "bounds" in self.parameters[title].spec, reversed(titles)))
         repeating = 0
         for position, title in enumerate(titles):
@@ -108,8 +114,9 @@ class Roles:
             if 2 * len(set(numbers)) <= len(numbers):
                 repeating += 1
             elif title in ranges and repeating >= _DESIGN_COLUMNS:
-                return titles[position:]
-        return ()
+                reason = "it stands between a grid of settings and the objective"
+                return dict.fromkeys(titles[position:], reason)
+        return {}
 
 
 def _why_no_setting(title: str, column: Sequence[DataCell]) -> str | None:
@@ -130,12 +137,10 @@ def _why_no_setting(title: str, column: Sequence[DataCell]) -> str | None:
     return None
 
 
-def _doubt(title: str, column: Sequence[DataCell], *, has_company: bool) -> str | None:
+def _doubt(title: str, column: Sequence[DataCell]) -> str | None:
     cells = [each.cell for each in column if not is_gap(each.cell)]
     distinct = len(set(cells)) == len(cells)
     if distinct and _counts_up(cells, 4) and (len(cells) > FEW_LEVELS or "1" in map(spelled, cells[:2])):
-        return "it counts the rows"
-    if has_company and _runs_on(cells):
         return "it counts the rows"
     if cells and all(_DATE.fullmatch(spelled(cell)) for cell in cells):
         return "it holds dates"
@@ -154,12 +159,18 @@ def _is_zero(cell: Cell) -> bool:
     return bool(re.fullmatch(r"0([.,]0*)?", spelled(cell)))
 
 
-def _runs_on(cells: Sequence[Cell]) -> bool:
-    """Whether each cell is the one above it plus one, as are 11, 12, 13, 14 and S-01, S-02, S-03, S-04."""
-    matches = (_NUMBERED.fullmatch(spelled(cell)) for cell in cells)
-    starts = {match and (match["stem"], int(match["number"]) - row) for row, match in enumerate(matches)}
-    start = starts.pop() if len(starts) == 1 and len(cells) >= 4 else None
-    return start is not None and not looks_numeric(f"{start[0] or 'x'}1")  # unlike 0.1, 0.2, 0.3, 0.4
+def _runs_on(column: Sequence[DataCell]) -> bool:
+    """Whether the cells go on like 11, 12, 13, 14, or S-01, S-02, S-03, S-04, or 10, 20, 30, 40."""
+    texts = [spelled(each.cell) for each in column if not is_gap(each.cell)]
+    matches = list(filter(None, map(_NUMBERED.fullmatch, texts)))
+    if len(matches) < max(len(texts), 4):
+        return False
+    stem, *other_stems = {match["stem"] or "x" for match in matches}
+    numbers = [int(match["number"]) for match in matches]
+    step, *other_steps = {later - earlier for earlier, later in pairwise(numbers)}
+    if other_stems or other_steps or looks_numeric(f"{stem}1"):  # as in 0.1, 0.2, 0.3, 0.4
+        return False
+    return step == 1 or (step in (10, 100) and (step == numbers[0] or len(numbers) >= _MANY_ROWS))
 
 
 def _counts_up(cells: Collection[Cell], least: int) -> bool:
