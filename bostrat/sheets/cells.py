@@ -40,6 +40,11 @@ def folded(text: str) -> str:
     return _tidied(text).casefold()
 
 
+def single_spaced(text: str) -> str:
+    """`text` with one space for each run of spaces and line breaks."""
+    return " ".join(text.split())
+
+
 def same_word(first: str, second: str) -> bool:
     """Whether two spellings differ in nothing that has a meaning. `THF` is `thf`, but `Co` is not `CO`."""
     both = {_tidied(first), _tidied(second)}
@@ -87,4 +92,4 @@ class Vocabulary[Meaning]:
 
 
 def _tidied(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).split())
+    return single_spaced(unicodedata.normalize("NFKC", text))

@@ -16,6 +16,8 @@ _RESULT_ROUNDING = 1e-5
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """The difference between a row and the trial that it is about."""
+
     entry: Entry
     trial: Trial
     settings: Params
@@ -67,15 +69,13 @@ class Change:
 
     def __str__(self) -> str:
         trial, before = self.trial, self.trial.params | self.trial.values
-        parts = (
-            [f"{trial.label} → {self.entry.label}"]
-            if trial.settled and trial.label != self.entry.label
-            else []
-        )
-        parts += [
-            f"{name} {spelled(before[name]) if name in before else 'blank'} → {spelled(value)}"
-            for name, value in (self.settings | (self.values if trial.settled else {})).items()
-        ]
+        changed, parts = dict(self.settings), []
+        if trial.settled:
+            changed |= self.values
+            if trial.label != self.entry.label:
+                parts.append(f"{trial.label} → {self.entry.label}")
+        for name, value in changed.items():
+            parts.append(f"{name} {spelled(before.get(name, 'blank'))} → {spelled(value)}")
         return f"trial {trial.id} (row {self.entry.row}): {', '.join(parts)}"
 
 

@@ -18,6 +18,7 @@ _DELIMITERS = ";\t|,"
 
 
 def read_csv(path: Path, content: bytes, names: Names, encoding: str | None) -> Grid:
+    """The cells in `content`. `names` show the delimiter, and `encoding` is tried first."""
     from bs4.dammit import UnicodeDammit  # it tries encodings in order, as short tables defeat statistics
 
     try:

@@ -10,6 +10,8 @@ MAX_DOUBTS = 1_000
 
 
 class Doubt(NamedTuple):
+    """One cell or row that cannot be taken as it stands."""
+
     place: str
     """The file and its worksheet."""
     row: int

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from bostrat.errors import SpecError
 from bostrat.problem import Problem
-from bostrat.sheets.cells import Cell, folded, spelled
+from bostrat.sheets.cells import Cell, folded, single_spaced, spelled
 from bostrat.sheets.doubts import raise_doubts
 from bostrat.sheets.header import Names
 from bostrat.sheets.layout import ID
@@ -83,7 +83,13 @@ class Draft:
 
 
 def column_titles(path: FilePath, worksheets: Sequence[str] = (), encoding: str | None = None) -> list[str]:
-    """The columns among which to choose the objectives. The arguments are as in `draft`."""
+    """The columns among which to choose the objectives.
+
+    Args:
+        path: A workbook or a CSV file.
+        worksheets: Those to read, of which the first gives the columns.
+        encoding: Of a CSV file.
+    """
     return _titles(read_tables(path, (), lambda _: [], worksheets, encoding)[0])
 
 
@@ -109,9 +115,9 @@ def draft(
         overrule: Take what is questioned as it stands.
     """
     named = [*objectives, *parameters, *ignore]
-    tables = read_tables(path, named, lambda table: _missing(table, named), worksheets, encoding)
+    tables = read_tables(path, named, lambda table: table.missing(named), worksheets, encoding)
     first = tables[0]
-    title_of = {name: " ".join(first.titles[at].split()) for name, at in first.columns(named).items()}
+    title_of = {name: single_spaced(first.titles[at]) for name, at in first.columns(named).items()}
     if len({title_of[name] for name in named}) < len(named):
         raise SpecError("a column is named twice; give each one role")
     goals = {title_of[name]: goal for name, goal in objectives.items()}
@@ -123,10 +129,8 @@ def draft(
     roles = Roles(titles, columns, {title_of[name] for name in parameters})
     reasons = roles.left_out | ignored
     left_out = {title: reasons[title] for title in _titles(first) if title in reasons}
-    doubts = (doubt for table in tables for doubt in table.doubts)
-    raise_doubts(
-        (each for each in doubts if " ".join(each.column.split()) not in left_out), overrule=overrule
-    )
+    doubts = (each for table in tables for each in table.doubts if single_spaced(each.column) not in left_out)
+    raise_doubts(doubts, overrule=overrule)
     if all(found.kind == "fixed" for found in roles.parameters.values()):
         raise SpecError(
             f"no column of {first.place} is plainly a setting that varies; name them with --parameter"
@@ -149,7 +153,7 @@ def draft(
 def _read_columns(table: Table, objectives: Collection[str], columns: dict[str, list[DataCell]]) -> None:
     """Add a table's experiments to each column."""
     table.names = Names(titles := [*objectives, *columns])
-    raise_doubts(map(table.header_doubt, _missing(table, titles)))
+    raise_doubts(map(table.header_doubt, table.missing(titles)))
     positions = table.columns(titles)
     table.drop_summaries(positions.values())
     table.question_hidden(positions.values())
@@ -176,13 +180,8 @@ def _read_columns(table: Table, objectives: Collection[str], columns: dict[str, 
         column += [DataCell(table, row, positions[title], numbers, result) for row, result in results.items()]
 
 
-def _missing(table: Table, names: Sequence[str]) -> list[str]:
-    present = table.columns(names)
-    return [f"a column must be named {name!r}" for name in names if name not in present]
-
-
 def _titles(table: Table) -> list[str]:
-    return [" ".join(title.split()) for title in table.titles if title]
+    return [single_spaced(title) for title in table.titles if title]
 
 
 def _config(

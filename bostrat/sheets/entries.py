@@ -24,6 +24,8 @@ _AS_NUMBERS = "write 1 for a test that was passed and 0 for one that was not"
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Entry:
+    """One row, as read."""
+
     table: Table
     row: int
     trial: Trial | None
@@ -89,6 +91,8 @@ def missing_columns(table: Table, problem: Problem, ignore: Collection[str]) -> 
 
 
 class EntryReader:
+    """Reads the rows of a `table` against a `problem` and its `trials`, but no column in `ignore`."""
+
     def __init__(
         self, table: Table, problem: Problem, trials: Sequence[Trial], ignore: Collection[str]
     ) -> None:
@@ -108,8 +112,8 @@ class EntryReader:
             self._results[name] = NumberColumn(table, position, name, self._settings.notation, known)
         numbers = self._settings.numbers | self._results
         self._units = {name: column.new_unit for name, column in numbers.items() if column.new_unit}
-        settings = problem.space.free if self._settings.positions else ()
-        if absent := [name for name in (*settings, *problem.outcomes) if name not in positions]:
+        expected = [*problem.space.free, *problem.outcomes] if self._settings.positions else problem.outcomes
+        if absent := [name for name in expected if name not in positions]:
             table.notes.append(f"{table.place} has no column {' or '.join(map(repr, absent))}")
         if replicates := _replicate_columns(table, problem):
             table.notes.append(f"{table.place}: {', '.join(replicates)} was not read; {_AS_ROWS}")

@@ -44,6 +44,8 @@ def why_repeated(trial: Trial) -> str:
 
 
 class Layout:
+    """The titles in a problem's sheets. Ours give way to the user's names."""
+
     def __init__(self, problem: Problem) -> None:
         self.results = [*problem.outcomes, *(name + NOISE_SUFFIX for name in problem.outcomes)]
         self._taken = set(map(folded, [*problem.parameters, *self.results]))

@@ -82,6 +82,7 @@ def unit_of(text: str) -> str:
 
 
 def is_unit(unit: str) -> bool:
+    """Whether a spelling from `unit_of` is a common unit."""
     return bool(_UNIT.fullmatch(unit))
 
 

@@ -33,6 +33,7 @@ def origin(entry: Entry, first_id: int) -> str:
 
 
 def sheet_name(entry: Entry) -> str:
+    """The row's file, without its folder, and its worksheet."""
     return ", ".join(filter(None, [entry.table.path.name, entry.table.grid.worksheet]))
 
 
@@ -79,8 +80,10 @@ class _Pairing:
         among: Callable[[Trial], bool] = lambda _: True,
     ) -> None:
         """Pair those that have equal keys, and fit."""
+        if not self.entries:
+            return
         alike = defaultdict[Hashable, deque[Trial]](deque)
-        for trial in filter(among, self.trials.values() if self.entries else ()):
+        for trial in filter(among, self.trials.values()):
             alike[key(trial)].append(trial)
         if not alike:
             return

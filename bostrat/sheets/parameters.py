@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from bostrat.errors import SpecError
 from bostrat.limits import MAX_CATEGORIES
-from bostrat.sheets.cells import Cell, Shown, folded, same_word, spelled
+from bostrat.sheets.cells import Cell, Shown, folded, same_word, single_spaced, spelled
 from bostrat.sheets.layout import UNMEASURED
 from bostrat.sheets.notation import looks_numeric, split_quantity
 from bostrat.sheets.quantities import NumberColumn
@@ -26,6 +26,8 @@ _ZERO_PADDED = re.compile(r"0\d+")
 
 
 class DataCell(NamedTuple):
+    """A cell of existing data, with its row's result."""
+
     table: Table
     row: int
     position: int
@@ -57,6 +59,8 @@ class DataCell(NamedTuple):
 
 @dataclass
 class Drafted:
+    """A parameter's spec, with the data that it comes from."""
+
     spec: dict[str, Any]
     evidence: str
     values: list[Any]
@@ -74,10 +78,12 @@ class Drafted:
 
 
 def is_gap(cell: Cell) -> bool:
+    """Whether a cell is blank, or a word such as `n/a`."""
     return isinstance(cell, str) and not cell[-1:].isdigit() and folded(cell) in UNMEASURED
 
 
 def draft_parameter(column: Sequence[DataCell]) -> Drafted:
+    """The parameter that holds a column's values. Cells that it cannot hold are doubted."""
     filled = [each for each in column if each.cell != ""]
     for each in filled:
         if isinstance(each.cell, Shown):
@@ -127,7 +133,7 @@ def common_step(numbers: Iterable[float], span: float) -> Decimal:
 
 
 def _categorical(column: Sequence[DataCell]) -> Drafted:
-    texts = [" ".join(spelled(each.cell).split()) for each in column]
+    texts = [single_spaced(spelled(each.cell)) for each in column]
     similar, meant = defaultdict[str, list[str]](list), dict[str, Any]()
     for text, _ in Counter(filter(None, texts)).most_common():
         usual = similar[folded(text)]

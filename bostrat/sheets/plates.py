@@ -26,6 +26,8 @@ logger = logging.getLogger("bostrat")
 
 @dataclass(frozen=True)
 class Suggested:
+    """The trials that `suggest` wrote to a sheet."""
+
     new: list[Trial]
     carried_over: list[Trial]
     """Earlier trials that still wait for a result, and are in the sheet too."""
@@ -34,7 +36,12 @@ class Suggested:
 
 
 def awaits_result(problem: Problem, trial: Trial) -> bool:
-    """Whether a trial is pending, or a suggested one lacks an outcome."""
+    """Whether a trial is pending, or a suggested one lacks an outcome.
+
+    Args:
+        problem: Names the outcomes.
+        trial: One of its study's.
+    """
     lacking = trial.status == "completed" and not trial.added and not is_whole(problem, trial)
     return (lacking and not problem.compared) or trial.status == "pending"
 

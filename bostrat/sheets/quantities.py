@@ -30,6 +30,8 @@ class Known(NamedTuple):
 
 
 class NumberColumn:
+    """The column of a `table` at `position`, which holds the parameter or outcome `name`."""
+
     def __init__(self, table: Table, position: int, name: str, notation: Notation, known: Known) -> None:
         self._table, self._position, self._notation, self.known = table, position, notation, known
         quantities = set(filter(None, (_quantity(cells[position]) for cells in table.rows.values())))

@@ -52,20 +52,20 @@ def read_tables(
     tables = [Table(path, grid, at, wanted, alone=count == 1) for grid, at in headers if at is not None]
     if not tables:
         raise SpecError(f"{path} is empty; it needs a row of column names")
-    lacks = {table: [table.header_doubt(", and ".join(each))] for table in tables if (each := missing(table))}
+    lacks = {table: table.header_doubt(", and ".join(each)) for table in tables if (each := missing(table))}
     fitting = [table for table in tables if table not in lacks]
     if worksheets:
-        raise_doubts(doubt for doubts in lacks.values() for doubt in doubts)
+        raise_doubts(lacks.values())
         return tables
     if not fitting:
-        raise_doubts(lacks[max(tables, key=lambda table: wanted.count_in(table.titles))])
+        raise_doubts([lacks[max(tables, key=lambda table: wanted.count_in(table.titles))]])
     table, *others = [table for table in fitting if table.rows] or fitting[:1]
     if others:
         listed = ", ".join(repr(each.grid.worksheet) for each in (table, *others))
         raise SpecError(f"several worksheets of {path} fit: {listed}; name each one to read with --sheet")
     # A worksheet that fits but for one misspelt column must not pass unnoticed.
     nearly = wanted.count_in(table.titles) / 2
-    table.notes += [f"not read: {lacks[each][0]}" for each in lacks if wanted.count_in(each.titles) > nearly]
+    table.notes += [f"not read: {lacks[each]}" for each in lacks if wanted.count_in(each.titles) > nearly]
     return [table]
 
 

@@ -64,9 +64,8 @@ class Roles:
             doubts |= self._after_grid([title for title in self._varying() if title not in doubts])
         doubts = {title: doubts[title] for title in self.parameters if title in doubts and title not in parts}
         self.in_doubt = list(doubts)
-        self.left_out |= doubts | dict.fromkeys(
-            self.parameters.keys() - candidates.keys(), "it was not chosen"
-        )
+        self.left_out |= doubts
+        self.left_out |= dict.fromkeys(self.parameters.keys() - candidates.keys(), "it was not chosen")
         self.spare = {
             title: self.parameters.pop(title) for title in self.left_out if title in self.parameters
         }
@@ -88,10 +87,9 @@ class Roles:
             if self.parameters[leader].numbers:
                 self.parameters[leader].note = "if its numbers only name choices, make it categorical"
         for category, columns in following.items():
-            self.left_out |= dict.fromkeys(columns, f"it follows from {category}")
-            self.left_out |= dict.fromkeys(
-                describe(self.parameters[category], columns), f"it describes {category}"
-            )
+            kept = describe(self.parameters[category], columns)
+            for title in columns:
+                self.left_out[title] = f"it {'describes' if title in kept else 'follows from'} {category}"
         return doubts
 
     def _doubts(self) -> dict[str, str]:

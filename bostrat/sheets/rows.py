@@ -31,10 +31,10 @@ def read_results(path: FilePath, problem: Problem) -> list[Params]:
     """
 
     def missing(table: Table) -> list[str]:
-        objective = f"a column must be named {' or '.join(map(repr, problem.objectives))}"
-        return missing_settings(table, problem.space) + (
-            [] if table.columns(problem.objectives) else [objective]
-        )
+        absent = missing_settings(table, problem.space)
+        if not table.columns(problem.objectives):
+            absent.append(f"a column must be named {' or '.join(map(repr, problem.objectives))}")
+        return absent
 
     (table,) = read_tables(path, [*problem.parameters, *problem.objectives], missing)
     positions = table.columns(problem.objectives)

@@ -38,12 +38,8 @@ def same_setting(parameter: BaseParameter, shown: Any, exact: Any) -> bool:
 
 
 def missing_settings(table: Table, space: Space) -> list[str]:
-    present = table.columns(space.parameters)
-    return [
-        f"exactly one column must be named {name!r}"
-        for name, parameter in space.parameters.items()
-        if name not in present and not isinstance(parameter, Fixed)
-    ]
+    """What to say of each column of settings that is not there. A fixed parameter needs none."""
+    return table.missing(name for name, each in space.parameters.items() if not isinstance(each, Fixed))
 
 
 class SettingsReader:
@@ -168,11 +164,8 @@ class SettingsReader:
             return shown
         nearest = min(levels, key=lambda level: abs(level - shown))
         close = abs(shown - nearest) <= _LEVEL_ROUNDING * abs(nearest)
-        return (
-            nearest
-            if close and is_rounding(shown, nearest, decimals=1 if _is_long(nearest) else 2)
-            else shown
-        )
+        decimals = 1 if _is_long(nearest) else 2
+        return nearest if close and is_rounding(shown, nearest, decimals=decimals) else shown
 
     def _range(self, name: str) -> tuple[float, float]:
         parameter = self._space.parameters[name]

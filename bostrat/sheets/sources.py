@@ -12,6 +12,7 @@ _WITH_UNITS = re.compile(rf", in units (\{{{_TEXT}: {_TEXT}(?:, {_TEXT}: {_TEXT}
 
 
 def source(origin: str, units: Mapping[str, str]) -> str:
+    """The text that `read_source` takes apart."""
     return f"{origin}, in units {json.dumps(units, ensure_ascii=False)}" if units else origin
 
 

@@ -32,6 +32,8 @@ _STATISTICS: dict[str, Callable[[list[float]], Any]] = {
 
 
 class Summary(NamedTuple):
+    """A row that is about other rows, or may be."""
+
     row: int
     position: int
     """Of its label."""

@@ -24,6 +24,8 @@ _TYPE = re.compile(
 
 
 class Table:
+    """The rows of a `grid` below the `header`, with the doubts and notes that reading them raises."""
+
     def __init__(self, path: Path, grid: Grid, header: int, names: Names, *, alone: bool = True) -> None:
         self.path, self.grid, self.names, self.header_row = path, grid, names, header + 1
         self.place = str(path) + (f", sheet {grid.worksheet!r}" if grid.worksheet else "")
@@ -78,6 +80,11 @@ class Table:
                         self.doubts.append(self.header_doubt(f"exactly one column must be named {name!r}"))
                     positions.setdefault(name, position)
         return positions
+
+    def missing(self, names: Iterable[str]) -> list[str]:
+        """What to say of each of these columns that is not there."""
+        present = self.columns(names := list(names))
+        return [f"exactly one column must be named {name!r}" for name in names if name not in present]
 
     def notation(self, positions: Iterable[int]) -> Notation:
         """How these columns write numbers. Semicolons go with decimal commas, but do not prove them."""

@@ -42,6 +42,8 @@ _DATE_ADVICE = "the spreadsheet holds a date or a time here; format the column a
 
 
 class Workbook:
+    """The xlsx file with this `content`. `path` names it in messages."""
+
     def __init__(self, path: Path, content: bytes) -> None:
         self._path = path
         self._archive = zipfile.ZipFile(io.BytesIO(content))
