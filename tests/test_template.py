@@ -28,6 +28,8 @@ SHELLS = [
     "bash +x -c",
     "bash -c -o pipefail",
     "bash -ce --",
+    "bash -oo xtrace pipefail -c",
+    "bash -oe pipefail -c",
     "bash --norc --rcfile ./my.rc -c -u",
     "env A=1 nice bash -euo pipefail -c",
     "bash -c 'exec \"$@\"' bash sh -c",
@@ -60,7 +62,17 @@ def test_a_template_is_split_like_a_shell_line_but_keeps_names_whole():
     assert command.fill({"Temp (°C)'s": 1e-7, "kind": True}) == ["run", "t=1e-07", '{"a b": true}', "{kind}"]
 
 
-@pytest.mark.parametrize("shell", [*SHELLS, "busybox ash -c", "ksh93 -c", "fish -C 'set a $b' --command"])
+@pytest.mark.parametrize(
+    "shell",
+    [
+        *SHELLS,
+        "busybox ash -c",
+        "ksh93 -c",
+        "bash -e {word} -c",
+        "bash -e run.sh sh -c",
+        "fish -C 'set a $b' --command",
+    ],
+)
 @pytest.mark.parametrize("script", ["'echo {kind}'", "{kind}", "'echo $HOME {kind}'", "'ls {folder}'"])
 def test_text_is_refused_in_a_shells_script_whatever_its_options(shell, script):
     with pytest.raises(SpecError, match=r"a shell would run \{(kind|folder)\} as code"):
@@ -109,6 +121,8 @@ def test_text_cannot_end_the_quotes_that_a_program_is_given():
     "template",
     [
         "bash train.sh -c {kind} --out={folder}",
+        "bash -e run.sh -c cfg {kind}",
+        "bash --norc -euo pipefail +x -- ./run -c {kind} {folder}",
         "bash -l -o pipefail train.sh --config {kind} 'is {kind}'",
         "train -c {kind} -e name={kind} --title 'is {kind}'",
         'python3 -c \'import sys; print(sys.argv, "{word}", "{folder}")\' {kind}',

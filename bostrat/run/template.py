@@ -17,6 +17,10 @@ _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 _FLAG = re.compile(r"--?[^\W\d][^={}]*")
 _SHELL = re.compile(r"(a|r?ba|da|fi|t?c|r?z|m?k|ya)?sh[\d.-]*")
 _SHELL_SCRIPT_OPTION = re.compile(r"[-+][a-z]*c|--[a-z-]*command", re.IGNORECASE)
+_RUNS_FILE = re.compile(
+    r"(([-+][beElnuvx]+|[-+][beElnuvx]*[oO]\0\w+|--(login|noprofile|norc|posix)?)\0)+[^-+{\0][^{\0]*\0"
+)
+"""A shell's arguments that are surely options and then a file. An unknown option might take it as a value."""
 _CODE_OPTION = re.compile(r"-[A-Za-z]{0,2}[ceE]|-batch|--?([Cc]ommand|eval|wrap)")
 _ONE_LINERS = re.compile(r"[gmn]?awk|sed|jq|node")
 """These take code as a plain argument, or under an option of their own."""
@@ -121,9 +125,10 @@ def _shell_scripts(arguments: Sequence[Text]) -> Iterator[Text]:
     through a `$`, so all from `-c` to the first `$` count, whatever options come before or between.
     """
     has_options = follows_shell = may_be_script = False
-    for argument in arguments:
-        # A shell that is given a file first hands all the rest to that file.
-        has_options |= follows_shell and argument.source.startswith(("-", "+"))
+    for index, argument in enumerate(arguments):
+        # A shell that is given a file hands all the rest to that file.
+        if follows_shell and argument.source.startswith(("-", "+")):
+            has_options |= not _RUNS_FILE.match("\0".join(each.source for each in arguments[index:]))
         may_be_script |= has_options and bool(_SHELL_SCRIPT_OPTION.match(argument.source))
         if may_be_script:
             yield argument
