@@ -150,7 +150,10 @@ def printing(text, **options):
         ('{\n  "y": "minimize"\n}\n0.25', 0.25),
         (PROGRESS + "saved to results/3 in 12 s\nelapsed: 12.5", 5.04),
         (PROGRESS + "final y: 5.0", 5.04),
-        (PROGRESS + "[3/3] done\n100%\ntensor(5.04)", 5.04),
+        (PROGRESS + "[3/3] done\n[########] 100%\ntensor(5.04)\n2027-01-08 12:00:00", 5.04),
+        ('{"step": 2, "y": 0.254}\n25.4%', 0.254),
+        (PROGRESS + "model,epochs,y\nresnet,5,5.04\nsaved in 12 s", 5.04),
+        (PROGRESS + "plotting y curve\ndone in 12 s", 5.04),
         (PROGRESS + "Final model saved to: 2027-01-08.pt", 5.04),
     ],
 )
@@ -179,6 +182,17 @@ def test_a_progress_line_is_the_result_only_if_no_other_follows(output, expected
                 "[1] 0.25",
                 "0.25 0.9",
                 "0.25\nbye",
+                "25%",
+                "25 %\nbye",
+                "0.25 ± 0.01",
+                "0.25dB",
+                "| 0.25 | 1e-3 |",
+                "model,y\nResNet 50,0.25",
+                '"epochs";"Y";"note"\n5;"0.25";ok',
+                "epochs,y\n2,5.04\n3,0.25",
+                "| model | y |\n|---|---|\n| resnet | 0.25 |",
+                "    model     y\n0  resnet  0.25",
+                "model y\nresnet 0.25",
             )
         ),
         '{"y": 9}\n{"y": 0.25,}',
@@ -188,6 +202,67 @@ def test_a_result_that_cannot_be_read_fails_the_trial(output):
     trial = printing(output)
     assert (trial.status, trial.values) == ("failed", {})
     assert "cannot read the result" in trial.reason
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "final y: 0.25\n17",
+        "final y: 0.25\n0",
+        "y = 0.25\nelapsed:\n17",
+        "{'y': 0.25}\n17",
+        "y: 0.9\ny: 0.5\nINFO Final validation y: 0.25\nFinal validation y: 0.25\n17",
+        PROGRESS + "final y: 0.25\n17",
+    ],
+)
+def test_a_bare_number_fails_if_a_line_gives_the_outcome_another_value(output):
+    trial = printing(output)
+    assert (trial.status, trial.values) == ("failed", {})
+    assert "0.25" in trial.reason
+    assert "disagrees" in trial.reason
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "final y: 0.25",
+        "final y: 0.25412",
+        "final y: 25.4%",
+        "y: 0.9\ny: 0.5\ny: 0.3",
+        "epoch 1, y: 0.9",
+        "initial y: 9\nfinal train y: 0.1\nfinal accuracy: 0.9\nseconds: 12",
+        "fold 1 final y: 0.2\nfold 2 final y: 0.308",
+        "final validation y: 0.254\nfinal test y: 0.3",
+    ],
+)
+def test_a_bare_number_stands_after_progress_and_other_measurements(output):
+    assert printing(output + "\n0.254", problem=LINE | {"cost": "seconds"}).values["y"] == 0.254
+
+
+@pytest.mark.parametrize("output", ["17", PROGRESS])
+def test_a_final_value_on_standard_error_is_not_passed_over(output):
+    trial = one_trial(python(f"import sys; print({output!r}); print('final y: 0.25', file=sys.stderr)"))
+    assert "'final y: 0.25' disagrees" in trial.reason
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo y=9; sleep 0.6; echo y=0.254 >&2",
+        "echo y=9 >&2; sleep 0.6; echo y=0.254",
+        "echo y=9 >&2; echo y=5 >&2; echo y=0.254",
+        "echo y=0.254; echo y=0.25 >&2",
+    ],
+)
+def test_the_last_match_wins_on_either_stream(script):
+    assert one_trial(["sh", "-c", script], patterns={"y": r"y=(\S+)"}).values == {"y": 0.254}
+
+
+def test_matches_in_no_known_order_fail_the_trial(monkeypatch):
+    monkeypatch.setattr("bostrat.run.worker.program._SIMULTANEOUS_SECONDS", 100)
+    command = ["sh", "-c", "echo y=9; echo y=2 >&2"]
+    trial = one_trial(command, patterns={"y": r"y=(\S+)"}, executor=ThreadPoolExecutor(1))
+    assert "matched '9' in standard output and '2' in standard error" in trial.reason
 
 
 def test_a_progress_line_does_not_stand_in_for_a_pattern():
@@ -241,6 +316,34 @@ def test_an_env_value_reaches_neither_the_record_nor_a_message(leak, caplog):
     shown = Path("r.jsonl").read_text() + str(caught.value) + caplog.text
     assert "***" in str(caught.value)
     assert [part for part in ("k3y", "spaces", "another", "01234") if part in shown] == []
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        "secret.upper()",
+        "secret.title().replace('-', '_')",
+        "secret.encode().hex()",
+        *(f"base64.b64encode(b'{user}:' + secret.encode()).decode()[8:-4]" for user in ("a", "ab", "abc")),
+    ],
+)
+def test_an_env_value_is_hidden_in_another_case_or_encoding(changed):
+    source = f"import base64, os, sys; secret = os.environ['WHO']; sys.exit({changed})"
+    assert one_trial(python(source), env={"WHO": "dummy-s3cr3t-wxyz"}).reason.endswith("code 1: ***")
+
+
+def test_only_a_credential_is_hidden_in_the_recorded_command():
+    plain = {
+        "N": "1",
+        "MODE": "train",
+        "NET": "resnet50",
+        "DATA": "/projects/2027/data",
+        "RUN": "experiment-12",
+    }
+    hidden = {"API_KEY": "sesame", "WHO": "dummy-s3cr3t", "DB": "postgres://user:hunter@db"}
+    words = ["true", "train.py", "1", "resnet50", "/projects/2027/data/a", "experiment.yaml"]
+    one_trial([*words, "--key=sesame", "dummy-s3cr3t", "-phunter"], env=plain | hidden)
+    assert Study.load("r.jsonl").evaluation.command == [*words, "--key=***", "***", "-p***"]
 
 
 def test_huge_output_is_capped_and_its_result_still_read():

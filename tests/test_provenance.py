@@ -55,6 +55,18 @@ def test_moving_the_project_or_changing_how_it_runs_is_no_change(project):
     assert [change for _, change in study.amendments] == ["budget: from 1 to 2"]
 
 
+def test_an_edited_script_is_named_once_and_listed_among_the_amendments(project, caplog):
+    (log := project / "log.txt").write_text("first")
+    run(project, 1, arguments=["{x}", log])
+    log.write_text("second")
+    (project / "train.py").write_text("print('a=7')")
+    for budget in 2, 3:
+        study = run(project, budget, arguments=["{x}", log])
+    edits = [each for each in study.amendments if "edited" in each[1]]
+    assert edits == [(1, "evaluate: train.py was edited after the earlier results")]
+    assert caplog.text.count("was edited") == 1
+
+
 def test_a_command_that_gave_no_result_can_be_mended_freely(project):
     assert run(project, 1, arguments=[]).trial(0).label == "mishap"
     assert run(project, 1, retry_failed=True).trial(0).status == "completed"

@@ -101,6 +101,8 @@ class Evaluation(Spec):
     result_file: str | None = None
     env: dict[str, str] = {}
     """A salted hash for each variable that may bear on the results."""
+    scripts: dict[str, str] = {}
+    """A hash for each script that the command or function names, by its file's name."""
     record: str | None = None
     """Where the record lay, which tells a project that has moved from other paths."""
 

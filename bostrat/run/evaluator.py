@@ -15,7 +15,7 @@ from bostrat.problem import Problem, Trial
 from bostrat.problem.trials import NOISE_SUFFIX, WALL_TIME
 from bostrat.run.clusters import check_installed
 from bostrat.run.options import Cluster, Options
-from bostrat.run.redaction import Redactor
+from bostrat.run.redaction import Redactor, hide_credentials
 from bostrat.run.template import PROVIDED, Command, Text
 from bostrat.run.worker.folder import Folder
 from bostrat.run.worker.function import Call, IsolatedCall, ObjectiveFunction
@@ -89,7 +89,9 @@ class Evaluator:
 
     def command_line(self, trial: Trial, folder: Folder) -> list[str]:
         """The arguments of a trial's command on the first worker, fit to be shown."""
-        return [self.redact(word) for word in self._program(trial, 0, folder).arguments]
+        return [
+            hide_credentials(word, self.options.env) for word in self._program(trial, 0, folder).arguments
+        ]
 
     def function_env(self, worker: int) -> dict[str, str]:
         return self._filled_env({"worker": worker}) if self.load else {}
@@ -147,4 +149,5 @@ def _read_format(options: Options, problem: Problem) -> Format:
             raise SpecError(f"not an outcome; {remedy(name, missing)}", ("patterns", name))
     patterns = {name: re.compile(pattern) for name, pattern in options.patterns.items()}
     progress = re.compile(options.progress) if options.progress else None
-    return Format(problem.outcomes, patterns, progress, only_timed=problem.outcomes == (WALL_TIME,))
+    measured = [name for name in problem.outcomes if name != WALL_TIME]
+    return Format(problem.outcomes, patterns, progress, measured)

@@ -253,7 +253,9 @@ class _Run:
 
     def _key(self, trial: Trial) -> str:
         """A retry needs a new outcome, as does a new command. A record from a backup may reuse an id."""
-        evaluation = self._study.evaluation and self._study.evaluation.model_dump(exclude={"record"})
+        evaluation = self._study.evaluation and self._study.evaluation.model_dump(
+            exclude={"record", "scripts"}
+        )
         return json.dumps([trial.params, len(trial.former), evaluation], sort_keys=True)
 
     def _see_through(self, workers: Workers, trial: Trial, task: Task) -> Outcome | None:

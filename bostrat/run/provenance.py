@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
 
@@ -13,12 +14,13 @@ from bostrat.record.differences import differences
 from bostrat.record.events import Evaluation
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.outages import OUTAGE
+from bostrat.run.redaction import CREDENTIAL, hide_credentials
 from bostrat.study import Study
 
-_BESIDE_THE_POINT = re.compile(
-    r"(^|_)(\w*(KEY|TOKEN|SECRET|PASSWORD)|PASS|CREDENTIALS?|THREADS|VISIBLE_DEVICES)(_ID)?$", re.IGNORECASE
-)
+_BESIDE_THE_POINT = re.compile(rf"{CREDENTIAL.pattern}|(^|_)(THREADS|VISIBLE_DEVICES)$", re.IGNORECASE)
 """Credentials are rotated, and devices and threads go with the workers. Neither changes a result."""
+_SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".r", ".jl", ".m", ".js", ".mjs", ".ts", ".pl", ".rb", ".lua"}
+"""Other files among the arguments may be outputs, or data too large to read."""
 
 
 def describe(evaluator: Evaluator, study: Study, rewrite: Callable[[str], str] = str) -> Evaluation:
@@ -26,7 +28,7 @@ def describe(evaluator: Evaluator, study: Study, rewrite: Callable[[str], str] =
     options, load = evaluator.options, evaluator.load
 
     def shown(text: str) -> str:
-        return evaluator.redact(rewrite(text))
+        return hide_credentials(rewrite(text), options.env)
 
     return Evaluation(
         command=None if load else [shown(word) for word in evaluator.command_template],
@@ -39,6 +41,7 @@ def describe(evaluator: Evaluator, study: Study, rewrite: Callable[[str], str] =
             for name, value in options.env.items()
             if "{worker}" not in value and not _BESIDE_THE_POINT.search(name)
         },
+        scripts=_scripts(evaluator),
         record=study.record and str(study.record),
     )
 
@@ -46,9 +49,7 @@ def describe(evaluator: Evaluator, study: Study, rewrite: Callable[[str], str] =
 def changes(evaluator: Evaluator, study: Study) -> list[str]:
     """How the evaluator differs from the one that gave the study's results. Moving the project is nothing."""
     old = study.evaluation
-    if old is None or not any(
-        each.status in ("completed", "stopped") and each.execution for each in study.trials
-    ):
+    if old is None or not _has_results(study):
         return []
     new = unmoved = describe(evaluator, study)
     if old.record and new.record and old.record != new.record:
@@ -76,6 +77,16 @@ def changes(evaluator: Evaluator, study: Study) -> list[str]:
     return found
 
 
+def edits(study: Study, new: Evaluation) -> list[str]:
+    """The scripts that were edited since the study's last run. Mending one is usual, and needs no consent."""
+    old = study.evaluation.scripts if study.evaluation and _has_results(study) else {}
+    return [
+        f"evaluate: {name} was edited after the earlier results"
+        for name, digest in new.scripts.items()
+        if old.get(name, digest) != digest
+    ]
+
+
 def require_consent(evaluator: Evaluator, study: Study, found: list[str], *, retry_failed: bool) -> None:
     """Refuse changes about which the user has not spoken."""
     # A function that is passed from Python has only its name to go by, and a mended one often has another.
@@ -89,6 +100,20 @@ def require_consent(evaluator: Evaluator, study: Study, found: list[str], *, ret
             "If they still count, run once with --keep-results (or keep_results=True). "
             "If not, choose another `record`; it can `borrow` from this one."
         )
+
+
+def _has_results(study: Study) -> bool:
+    return any(each.status in ("completed", "stopped") and each.execution for each in study.trials)
+
+
+def _scripts(evaluator: Evaluator) -> dict[str, str]:
+    function = (evaluator.options.function or "").rpartition(":")[0]
+    program, *arguments = [function] if evaluator.load else evaluator.command_template
+    found = {}
+    for word in program, *(each for each in arguments if PurePath(each).suffix.lower() in _SCRIPT_SUFFIXES):
+        with suppress(OSError, ValueError), (evaluator.directory / word).open("rb") as file:
+            found[PurePath(word).name] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return found
 
 
 def _is_same_function(old: Evaluation, new: Evaluation) -> bool:

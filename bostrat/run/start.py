@@ -43,6 +43,7 @@ def claimed(
                 provenance.require_consent(evaluator, earlier, changes, retry_failed=retry_failed)
         study = open_study()
         if record is not None and (evaluation := provenance.describe(evaluator, study)) != study.evaluation:
+            changes += provenance.edits(study, evaluation)
             study.record_evaluation(evaluation, changes)
         for change in changes:
             logger.warning("%s is amended: %s", record, change)

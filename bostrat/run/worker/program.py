@@ -15,13 +15,15 @@ from typing import Any
 
 from bostrat.limits import MAX_LINE_LENGTH, MAX_LOG_BYTES
 from bostrat.run.worker.folder import Log
-from bostrat.run.worker.output import Format, Reader, as_number
+from bostrat.run.worker.output import Format, Reader, agree, as_number
 from bostrat.run.worker.processes import POLL_SECONDS, describe_exit, end_processes
 from bostrat.run.worker.task import Curve, Ended, Outcome, Task, exit_status, measure
 
 _CHUNK_BYTES = 65_536
 _DRAIN_SECONDS = 1
 """How long output may follow the program's exit, as through `tee`. A daemon may hold the pipes for ever."""
+_SIMULTANEOUS_SECONDS = 0.1
+"""Two pipes keep no common order, so lines that arrive closer than this may have been printed either way."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,10 @@ class Program:
             reason = f"{self.arguments[0]} {describe_exit(code)}: {last_words:.500}".removesuffix(": ")
             raise Ended(exit_status(code), reason)
         if self.result_file is None:
-            return _result(out, err.matched, "its output")
+            return _result(out, out, err, "its output")
         if _version(self.result_file) in (None, earlier_file):
             raise Ended("failed", f"it did not write {self.result_file}")
-        return _result(self._read(self.result_file), err.matched | out.matched, str(self.result_file))
+        return _result(self._read(self.result_file), out, err, str(self.result_file))
 
     def _start(self, task: Task) -> subprocess.Popen[bytes]:
         try:
@@ -125,17 +127,26 @@ def _pump(pipe: io.BufferedReader, log: Log, reader: Reader) -> None:
     reader.read(unfinished)
 
 
-def _result(reader: Reader, matched_elsewhere: Mapping[str, Any], source: str) -> Any:
-    form, matched = reader.form, {**matched_elsewhere, **reader.matched}
+def _result(reader: Reader, out: Reader, err: Reader, source: str) -> Any:
+    """What `reader` has found, which has read the result file if there is one, and is `out` otherwise."""
+    form, from_file = reader.form, {} if reader is out else reader.matched
+    matched = {
+        name: as_number(from_file[name].text if name in from_file else _last_match(name, out, err))
+        for name in err.matched | out.matched | from_file
+    }
     unmatched = [name for name in form.patterns if name in form.outcomes and name not in matched]
     outdated = reader.superseded_by or (reader.provisional and unmatched)
     if result := matched if outdated else reader.object | matched:
+        for name in form.measured[:1]:
+            if reader is out and out.provisional and name in result.keys() - matched.keys():
+                _require_agreement(str(result[name]), err)
         return result
     if form.patterns:
         raise Ended("failed", f"no pattern matched {source}")
     if isinstance(number := as_number(reader.last_line), float):
+        _require_agreement(reader.last_line, *([out, err] if reader is out else [reader]))
         return number
-    if form.only_timed:
+    if not form.measured:
         return None
     if reader.superseded_by:
         raise Ended(
@@ -146,6 +157,35 @@ def _result(reader: Reader, matched_elsewhere: Mapping[str, Any], source: str) -
     ending = f"it ends with {reader.last_line[-200:]!r}" if reader.last_line else "it is empty"
     hint = "; `patterns` can read other forms" if reader.last_line else ""
     raise Ended("failed", f"{source} has no JSON line with {form.outcomes[0]!r}; {ending}{hint}")
+
+
+def _last_match(name: str, out: Reader, err: Reader) -> str:
+    """The later of a pattern's last matches in the two streams."""
+    if name not in out.matched or name not in err.matched:
+        return (out.matched | err.matched)[name].text
+    printed, logged = out.matched[name], err.matched[name]
+    if agree(printed.text, logged.text):
+        return max(printed.text, logged.text, key=len)
+    if abs(printed.arrived - logged.arrived) > _SIMULTANEOUS_SECONDS:
+        return printed.text if printed.arrived > logged.arrived else logged.text
+    if logged.repeated and not printed.repeated:  # a progress bar, and then the result
+        return printed.text
+    raise Ended(
+        "failed",
+        f"the pattern for {name!r} matched {printed.text!r:.200} in standard output and {logged.text!r:.200} "
+        "in standard error, too close together to tell which came last; make it match the result only",
+    )
+
+
+def _require_agreement(number: str, *readers: Reader) -> None:
+    """A bare number or a progress line is not known to be the result, so it must not be contradicted."""
+    for reader in readers:
+        if line := reader.objection(number):
+            raise Ended(
+                "failed",
+                f"the line {line[-200:]!r} disagrees with {number.strip():.200}, the last value printed; "
+                "print the result as a JSON object, or give `patterns`",
+            )
 
 
 def _version(path: Path | None) -> tuple[int, ...] | None:
