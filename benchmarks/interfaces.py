@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import bostrat
 from benchmarks.processes import OutOfTime, cpu_limit
 from benchmarks.report import Cell, print_environment, print_table
-from bostrat.recipes import recipes_for
+from bostrat.strategy import recipes_for
 
 ASKS = 2
 

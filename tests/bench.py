@@ -14,8 +14,8 @@ from bostrat.engine.models.dense import DenseGP
 from bostrat.engine.models.kernel import Hyperparameters
 from bostrat.engine.plan import Plan
 from bostrat.engine.surrogate import fit_surrogate
-from bostrat.proposing import Snapshot
-from bostrat.recipes import Compute
+from bostrat.strategy import Compute
+from bostrat.study.client import Snapshot
 
 GRID = np.linspace(0, 1, 21)[:, None]
 INPUTS = [0.0, 0.25, 0.6, 0.8, 1.0]
@@ -27,7 +27,7 @@ def tensor(values):
 
 
 def job_of(study):
-    return Snapshot.of(study._ledger).job(study.choice.strategy, Compute(), trusted=True)
+    return Snapshot.of(study._state).job(study.choice.strategy, Compute(), trusted=True)
 
 
 class Bench:

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import HealthCheck, settings
 
-from bostrat.proposing import Adviser
+from bostrat.study.client import EngineClient
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -17,13 +17,13 @@ def slow_ask(monkeypatch):
     """Starts a study's ask and holds it inside the engine. Gives a function that lets it finish."""
     started, released = threading.Event(), threading.Event()
 
-    def held(adviser, n, propose=Adviser.propose):
+    def held(engine, n, propose=EngineClient.propose):
         started.set()
         assert released.wait(60)
-        return propose(adviser, n)
+        return propose(engine, n)
 
     def start(study):
-        monkeypatch.setattr(Adviser, "propose", held)
+        monkeypatch.setattr(EngineClient, "propose", held)
         asking = pool.submit(study.ask)
         assert started.wait(60)
         return lambda: released.set() or asking.result()

@@ -7,7 +7,7 @@ import pytest
 
 from bostrat import BostratError, RecordError, Study, replay
 from bostrat.problem import Space
-from bostrat.record.resuming import amendments
+from bostrat.record.amend import amendments
 from bostrat.record.store import Store
 
 PARAMETERS = {
@@ -177,9 +177,9 @@ def test_the_seed_may_change_only_before_the_first_trial(tmp_path):
 
 def test_checking_writes_nothing_and_order_is_no_change(study):
     before = study.record.read_bytes()
-    with Store(study.record).reading() as ledger:
+    with Store(study.record).reading() as state:
         assert (
-            amendments(ledger, study.problem, "auto", None, study.record)[0]
+            amendments(state, study.problem, "auto", None, study.record)[0]
             == "recipe.raw_samples: no longer 64"
         )
     assert study.amend(LAB | {"parameters": dict(reversed(PARAMETERS.items()))}) == []

@@ -8,8 +8,8 @@ import pytest
 
 import bostrat
 from bostrat.problem import Execution
-from bostrat.recipes import get_recipe, recipes_for
-from bostrat.recipes.parts import SaasModel, Trait
+from bostrat.strategy import get_recipe, recipes_for
+from bostrat.strategy.parts import SaasModel, Trait
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 MIXED = {

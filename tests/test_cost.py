@@ -70,7 +70,7 @@ def test_the_price_of_pbgi_is_in_the_users_units():
 
 def test_the_price_falls_as_the_gains_dry_up():
     study = bostrat.optimize(lambda p: -((p["x"] - 0.3) ** 2), LINE, "pbgi", seed=0, budget=14)
-    assert study._ledger.state["price"] <= 0.1 / 16
+    assert study._state.state["price"] <= 0.1 / 16
     assert study.best().params["x"] == pytest.approx(0.3, abs=0.01)
 
 

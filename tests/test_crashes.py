@@ -69,7 +69,7 @@ def test_a_child_forked_during_another_threads_ask_can_ask(tmp_path, slow_ask, m
 
 def test_a_child_forked_while_another_thread_is_inside_the_engine_can_ask():
     def hold():
-        with isolated(study._adviser()._job()):
+        with isolated(study._engine()._job()):
             inside.set()
             assert forked.wait(60)
 

@@ -18,8 +18,8 @@ from typer.testing import CliRunner
 
 import bostrat
 from bostrat.cli import app
-from bostrat.recipes import catalogue
 from bostrat.run.config import Settings
+from bostrat.strategy import catalogue
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

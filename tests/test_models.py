@@ -189,11 +189,11 @@ def test_the_kernel_search_finds_a_period_and_keeps_its_choice():
         40,
     )
     study.ask()
-    (found,) = study._ledger.state["kernels"].values()
+    (found,) = study._state.state["kernels"].values()
     assert "periodic" in found["kernel"]
     study.tell(40, 1.0)
     study.ask()
-    assert list(study._ledger.state["kernels"].values()) == [found]
+    assert list(study._state.state["kernels"].values()) == [found]
 
 
 def test_input_warping_is_kumaraswamys_and_stretches_where_the_function_is_fast():

@@ -22,7 +22,7 @@ from bostrat.engine.propose import Proposal
 from bostrat.integrations.optuna import BostratSampler, apart
 from bostrat.integrations.optuna.suggestions import Suggestion
 from bostrat.problem.trials import Recheck
-from bostrat.proposing import Adviser
+from bostrat.study.client import EngineClient
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -75,7 +75,7 @@ def settings(trials):
 def asks(monkeypatch):
     """Each snapshot that reaches the engine."""
     snapshots, ask = [], apart.ask
-    monkeypatch.setattr(apart, "ask", lambda adviser: snapshots.append(adviser.snapshot) or ask(adviser))
+    monkeypatch.setattr(apart, "ask", lambda engine: snapshots.append(engine.snapshot) or ask(engine))
     return snapshots
 
 
@@ -124,7 +124,9 @@ def test_processes_without_a_seed_share_the_one_drawn_for_their_study(asks):
 def test_a_repeat_is_suggested_and_the_engine_learns_that_it_was_one(asks, monkeypatch):
     study = with_results(new_study(recipe="sobol"), count=3)
     with monkeypatch.context() as patch:
-        patch.setattr(Adviser, "propose", lambda *_: Proposal([], [], {}, [], [Recheck(1, "to be sure")]))
+        patch.setattr(
+            EngineClient, "propose", lambda *_: Proposal([], [], {}, [], [Recheck(1, "to be sure")])
+        )
         study.optimize(bowl, 1)
     study.optimize(bowl, 1)
     assert study.trials[3].params == study.trials[1].params
@@ -369,10 +371,10 @@ def test_workers_that_suggest_at_the_same_moment_do_not_clash(asks, monkeypatch,
 
     study, ask = with_results(worker(), count=results), apart.ask
 
-    def overtaken(adviser):
+    def overtaken(engine):
         """Another process, with the same seed and results, publishes the same point first."""
         monkeypatch.setattr(apart, "ask", ask)
-        answer, rival = ask(adviser), worker()
+        answer, rival = ask(engine), worker()
         point = dict(zip(SQUARE, answer.params.values(), strict=True))
         Suggestion(point).publish(rival, rival.ask())
         return answer

@@ -9,7 +9,7 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.models import SingleTaskGP
 
 import bostrat
-from bostrat.recipes import catalogue
+from bostrat.strategy import catalogue
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 PLAIN = {"parameters": {"a": UNIT, "b": UNIT}, "objectives": {"y": "minimize"}}

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from bostrat import BostratError, RecordError, Strategy, Study, replay
 from bostrat.record.journal import Journal
-from bostrat.record.ledger import Ledger
+from bostrat.record.state import StudyState
 
 LINE = {"parameters": {"µ": {"type": "real", "bounds": [0, 1]}}, "objectives": {"y": "minimize"}}
 ACTIONS = {
@@ -150,13 +150,13 @@ def test_a_full_disk_loses_nothing_and_the_tell_can_be_repeated(study, monkeypat
 
 
 def test_ctrl_c_while_catching_up_does_not_spoil_the_study(study, monkeypatch):
-    def interrupted(ledger, event, apply=Ledger.apply):
-        apply(ledger, event)
+    def interrupted(state, event, apply=StudyState.apply):
+        apply(state, event)
         raise KeyboardInterrupt
 
     Study.load(study.record).tell(2, 1)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Ledger, "apply", interrupted)
+        patch.setattr(StudyState, "apply", interrupted)
         study.trial(2)
     assert study.trial(2).values == {"y": 1}
 

@@ -11,7 +11,7 @@ import pytest
 import bostrat
 from bostrat.engine.regions import draw_subspaces
 from bostrat.engine.trust import Region
-from bostrat.recipes.parts import TrustRegions
+from bostrat.strategy.parts import TrustRegions
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 
@@ -152,14 +152,14 @@ def test_the_joint_model_learns_a_negative_correlation():
     from bostrat.engine.job import isolated
     from bostrat.engine.plan import Plan
     from bostrat.engine.surrogate import fit_surrogate
-    from bostrat.proposing import Snapshot
-    from bostrat.recipes import Compute
+    from bostrat.strategy import Compute
+    from bostrat.study.client import Snapshot
 
     study = bostrat.Study(
         box(2, outcome_constraints=["c <= 1"]), {"name": "qlogei", "model": "joint", "warp": False}, seed=0
     )
     step(study, lambda params: dict.fromkeys("yc", math.sin(7 * vector(params).sum())), n=15)
-    job = Snapshot.of(study._ledger).job(study.choice.strategy, Compute(), trusted=True)
+    job = Snapshot.of(study._state).job(study.choice.strategy, Compute(), trusted=True)
     with isolated(job):
         plan = Plan(job)
         posterior = fit_surrogate(plan, plan.trials).correlated.posterior(plan.tensor([[0.02, 0.97]]))

@@ -15,7 +15,7 @@ from bostrat.engine.job import isolated
 from bostrat.engine.plan import Plan
 from bostrat.engine.safety import SafeSet
 from bostrat.engine.schedules import safe
-from bostrat.recipes import recipes_for
+from bostrat.strategy import recipes_for
 
 GRID = np.linspace(0, 10, 51)
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from bostrat.cli.output import Report, table
-from bostrat.diagnosing import Diagnosis
 from bostrat.display import told_apart
 from bostrat.errors import BostratError
 from bostrat.problem import Params, Problem
 from bostrat.study import Study
+from bostrat.study.diagnostics import Diagnosis
 
 
 def recommendation(study: Study, *, evaluated: bool = True, warn: bool = True) -> Report:

@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from bostrat import replaying
 from bostrat.cli import answers, reports
 from bostrat.cli.output import Report, reported, stop
 from bostrat.cli.progress import showing_progress
@@ -19,6 +18,7 @@ from bostrat.run.importing import allow_imports_from
 from bostrat.run.worker.signals import Terminated
 from bostrat.shell import command
 from bostrat.study import Study
+from bostrat.study.replay import replay as replay_record
 
 INTERRUPTED = 130
 """The exit code that shells give to Ctrl-C."""
@@ -141,7 +141,7 @@ def report(
     as_json: AsJson = False,
 ) -> Report:
     """Write the answer, the model checks, plots and trials as one page that works offline."""
-    from bostrat.insight.reporting import report as write  # only this command pays for Plotly
+    from bostrat.reports.page import report as write  # only this command pays for Plotly
 
     write(Study.load(record, trust=trust, device=device), out)
     return Report(f"Wrote {out}.", {"report": str(out)})
@@ -153,7 +153,7 @@ def replay(
     record: RecordPath, trust: Trust = False, device: Device = None, as_json: AsJson = False
 ) -> Report:
     """Check that every suggestion can be reproduced."""
-    result = replaying.replay(record, trust=trust, device=device)
+    result = replay_record(record, trust=trust, device=device)
     return Report(str(result), {"ok": result.ok, **asdict(result)}, result.ok)
 
 

@@ -10,10 +10,10 @@ from bostrat.errors import BostratError
 from bostrat.problem import Ending
 from bostrat.problem.front import best_observed
 from bostrat.problem.trials import Status, budgeted, costs
-from bostrat.recipes import Choice, get_recipe, list_recipes
-from bostrat.recipes.selection import RULES
 from bostrat.run.config import Config
 from bostrat.run.evaluator import Evaluator
+from bostrat.strategy import Choice, get_recipe, list_recipes
+from bostrat.strategy.auto import RULES
 from bostrat.study import Study
 
 _AUTO = "Chooses a recipe from the problem, and says why"

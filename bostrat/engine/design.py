@@ -16,7 +16,7 @@ from bostrat.engine.search.domain import Box
 from bostrat.engine.search.repair import linearise, smooth
 from bostrat.engine.search.uniform import stratified
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _SKIPS = 16
 """Points of the sequence to try for each place, before it counts as no use under the constraints."""

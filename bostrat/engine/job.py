@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from bostrat.errors import BostratError
 from bostrat.problem import Comparison, Params, Problem, Trial
-from bostrat.recipes import Compute, Strategy
+from bostrat.strategy import Compute, Strategy
 
 _GLOBALS = threading.RLock()
 

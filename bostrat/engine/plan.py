@@ -13,7 +13,7 @@ from bostrat.engine.job import Job
 from bostrat.engine.search.domain import Box, Domain
 from bostrat.engine.search.embedding import Embedded
 from bostrat.problem import Trial
-from bostrat.problem.amending import covering
+from bostrat.problem.amendment import covering
 from bostrat.problem.expression import Array
 
 _CROWDED = 1e-3

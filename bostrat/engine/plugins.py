@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from bostrat.errors import BostratError
-from bostrat.recipes import Strategy
-from bostrat.recipes.parts import Plugin
+from bostrat.strategy import Strategy
+from bostrat.strategy.parts import Plugin
 
 _NONE: Mapping[str, Any] = {}
 

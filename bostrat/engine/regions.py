@@ -13,7 +13,7 @@ from bostrat.engine.search.maximise import Score, maximise
 from bostrat.engine.surrogate import Surrogate, fit_surrogate
 from bostrat.problem import Trial
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _BARREN_ROUNDS = 3
 

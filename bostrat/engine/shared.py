@@ -17,7 +17,7 @@ from bostrat.engine.regions import Site
 from bostrat.engine.search.uniform import stratified
 from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _CONTENDERS = 8
 """How many settings, spread over the space, compete with the first pick's and the best result's."""

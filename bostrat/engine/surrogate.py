@@ -28,7 +28,7 @@ from bostrat.engine.survival import Survival
 from bostrat.problem import Trial
 from bostrat.problem.expression import Array
 from bostrat.problem.front import merit
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 NUMERICAL_ERRORS = (
     torch.linalg.LinAlgError,  # type: ignore[attr-defined]

@@ -17,7 +17,7 @@ from bostrat.engine.regions import Site, prepare, rounds, while_fruitful
 from bostrat.engine.search.domain import Box
 from bostrat.engine.surrogate import Surrogate
 from bostrat.problem import Trial
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _LENGTHSCALES = (0.005, 2.0)
 

@@ -4,7 +4,7 @@ from bostrat.problem.objective import Objective
 from bostrat.problem.parameters import Categorical, Fixed, Integer, Ordinal, Params, Real
 from bostrat.problem.problem import Problem
 from bostrat.problem.space import Space
-from bostrat.problem.stopping import Ending
+from bostrat.problem.stopping_rules import Ending
 from bostrat.problem.trials import Comparison, Execution, Trial
 
 __all__ = [

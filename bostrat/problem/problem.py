@@ -17,7 +17,7 @@ from bostrat.problem.parameters import Parameter, Params, is_number
 from bostrat.problem.rows import as_rows
 from bostrat.problem.safety import Limit, Safety, read_limits
 from bostrat.problem.space import Space
-from bostrat.problem.stopping import Stopping
+from bostrat.problem.stopping_rules import Stopping
 from bostrat.spec import Number, Spec, Whole, located
 
 RESERVED_NAMES = ("id", "status")

@@ -10,8 +10,8 @@ from pydantic import Field
 from bostrat.errors import SpecError
 from bostrat.problem import Ending, Execution, Params, Problem, Trial
 from bostrat.problem.trials import CONFIRMING, Recheck, Status
-from bostrat.recipes import Choice, Environment
 from bostrat.spec import Spec, Whole
+from bostrat.strategy import Choice, Environment
 
 FORMAT = 2
 """Each format so far only adds events and fields, so earlier ones are read as they are."""

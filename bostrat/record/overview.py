@@ -4,29 +4,29 @@ from collections import Counter
 from typing import get_args
 
 from bostrat.problem.trials import Status, breaches, budgeted, costs
-from bostrat.record.ledger import Ledger
+from bostrat.record.state import StudyState
 
 
-def overview(ledger: Ledger) -> list[tuple[str, str]]:
-    problem, trials = ledger.problem, ledger.trials
+def overview(state: StudyState) -> list[tuple[str, str]]:
+    problem, trials = state.problem, state.trials
     tally = Counter(trial.status for trial in trials)
     counts = ", ".join(f"{tally[status]} {status}" for status in get_args(Status) if tally[status])
     spent = f"{sum(costs(problem, budgeted(trials))):g}" if problem.cost else ""
     failures = [f"trial {trial.id}, {trial.reason}" for trial in trials if trial.status == "failed"]
     rows = [
-        ("Recipe", f"{ledger.choice.strategy.name}, seed {ledger.seed}"),
+        ("Recipe", f"{state.choice.strategy.name}, seed {state.seed}"),
         ("Trials", counts or "none yet"),
-        ("Budget", f"{ledger.budget_used} of {problem.budget} used" if problem.budget else ""),
+        ("Budget", f"{state.budget_used} of {problem.budget} used" if problem.budget else ""),
         ("Cost", f"{spent} of {problem.cost_budget:g}" if problem.cost_budget else spent),
         ("Limits broken", ", ".join(f"trial {trial.id}" for trial in breaches(problem, trials)[-20:])),
-        ("Comparisons", str(len(ledger.comparisons) or "")),
-        *(("Borrowed", f"{len(lent)} results of {task}") for task, lent in ledger.borrowed.items()),
+        ("Comparisons", str(len(state.comparisons) or "")),
+        *(("Borrowed", f"{len(lent)} results of {task}") for task, lent in state.borrowed.items()),
         *(("Last failure", failure) for failure in failures[-1:]),
-        *((f"Amended before trial {first}", change) for first, change in ledger.amendments),
+        *((f"Amended before trial {first}", change) for first, change in state.amendments),
         *(
             (f"Fallback ({times}×)", note)
-            for note, times in Counter(note for _, note in ledger.fallbacks).items()
+            for note, times in Counter(note for _, note in state.fallbacks).items()
         ),
-        ("Ended", str(ledger.ending or "")),
+        ("Ended", str(state.ending or "")),
     ]
     return [(heading, text) for heading, text in rows if text]

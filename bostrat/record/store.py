@@ -11,17 +11,17 @@ from typing import NoReturn, Self
 from bostrat.errors import BostratError, RecordError
 from bostrat.record.events import Change, Event, Header, from_fields, joined, to_line
 from bostrat.record.journal import Journal
-from bostrat.record.ledger import Ledger
+from bostrat.record.state import StudyState
 
 
 class Store:
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.journal = None if path is None else Journal(path)
-        self._ledger: Ledger | None = None
+        self._state: StudyState | None = None
         self._folding = threading.RLock()
         self._asking = threading.Lock()
         self._staged: list[bytes] | None = None
-        """The lines of an open transaction: in the ledger, but not yet on disk."""
+        """The lines of an open transaction: in the state, but not yet on disk."""
         _OPEN.add(self)
 
     def __reduce__(self) -> NoReturn:
@@ -40,26 +40,26 @@ class Store:
         return store
 
     @contextmanager
-    def reading(self) -> Iterator[Ledger]:
-        """The ledger, with all that any process has recorded. It holds still inside the block."""
+    def reading(self) -> Iterator[StudyState]:
+        """The state, with all that any process has recorded. It holds still inside the block."""
         with self._folding:
-            if (ledger := self._catch_up()) is None:
+            if (state := self._catch_up()) is None:
                 raise RecordError(f"{self.journal and self.journal.path} holds no study yet")
-            yield ledger
+            yield state
 
     @contextmanager
-    def writing(self) -> Iterator[Ledger]:
+    def writing(self) -> Iterator[StudyState]:
         """As `reading`, and no one else appends meanwhile."""
         with self._folding:
             lock = self._file_lock("write") if self._staged is None else nullcontext()
-            with lock, self.reading() as ledger:
-                yield ledger
+            with lock, self.reading() as state:
+                yield state
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """What is appended inside lands as one line, or not at all. An inner one can fail by itself."""
-        with self.writing() as ledger:
-            before, outer, staged = ledger.copy(), self._staged, list[bytes]()
+        with self.writing() as state:
+            before, outer, staged = state.copy(), self._staged, list[bytes]()
             writing = False
             try:
                 self._staged = staged
@@ -70,7 +70,7 @@ class Store:
                     writing = True
                     self.journal.append(joined(staged))
             except BaseException:
-                self._ledger = before
+                self._state = before
                 if writing:
                     self._forget()
                 raise
@@ -122,7 +122,7 @@ class Store:
         """Whether there is a record with a header."""
         return self.journal is not None and self.journal.path.exists() and self._catch_up() is not None
 
-    def _catch_up(self) -> Ledger | None:
+    def _catch_up(self) -> StudyState | None:
         if self.journal and self._staged is None:
             try:
                 for event in self.journal.read():
@@ -135,18 +135,18 @@ class Store:
                 if isinstance(error, BostratError):
                     raise damage from None
                 raise
-        return self._ledger
+        return self._state
 
     def _fold(self, event: Event) -> None:
-        if self._ledger:
-            self._ledger.apply(event)
+        if self._state:
+            self._state.apply(event)
         elif isinstance(event, Header):
-            self._ledger = Ledger(event)
+            self._state = StudyState(event)
 
     def _forget(self) -> None:
         """After Ctrl-C or a failed write, memory may be out of step with the file, so it is read afresh."""
         if self.journal:
-            self._ledger = None
+            self._state = None
             self.journal.rewind()
 
     def _file_lock(self, purpose: str, *, wait: bool = True) -> AbstractContextManager[None]:

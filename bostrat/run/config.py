@@ -12,10 +12,8 @@ from pydantic import Field
 from bostrat.errors import SpaceExhausted, SpecError
 from bostrat.problem import Params, Problem
 from bostrat.problem.problem import Texts
-from bostrat.recipes import Compute, Situation, choose, normalise
-from bostrat.recipes.parts import Plugin
+from bostrat.record.amend import amendments
 from bostrat.record.journal import Journal
-from bostrat.record.resuming import amendments
 from bostrat.record.store import Store
 from bostrat.run.document import Document
 from bostrat.run.evaluator import Evaluator
@@ -28,6 +26,8 @@ from bostrat.run.start import claimed
 from bostrat.run.worker.folder import Folder
 from bostrat.sheets import read_candidates, read_results
 from bostrat.spec import Spec, located
+from bostrat.strategy import Compute, Situation, choose, normalise
+from bostrat.strategy.parts import Plugin
 from bostrat.study import Study
 
 _EXAMPLES = "`function: train.py:objective` or `command: python train.py --lr {lr}`"
@@ -76,11 +76,9 @@ class Config:
         """How many trials it holds, and how opening it would amend it. Raises if it holds another study."""
         if not self._has_record():
             return 0, []
-        with Store(self.record).reading() as ledger:
+        with Store(self.record).reading() as state:
             recipe = normalise(self.settings.recipe)
-            return len(ledger.trials), amendments(
-                ledger, self.problem, recipe, self.settings.seed, self.record
-            )
+            return len(state.trials), amendments(state, self.problem, recipe, self.settings.seed, self.record)
 
     def import_code(self) -> Evaluator | None:
         """Import the recipe's plug-ins and the objective, and check `evaluate` if it is given."""

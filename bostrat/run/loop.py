@@ -8,12 +8,10 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from bostrat import stopping
 from bostrat.errors import BostratError, SpaceExhausted, SpecError
 from bostrat.problem import Ending, Problem, Trial
-from bostrat.problem.stopping import Stopping
+from bostrat.problem.stopping_rules import Stopping
 from bostrat.problem.trials import CONFIRMING, budgeted, costs
-from bostrat.recipes.selection import LARGE_BATCH
 from bostrat.run.attempts import Attempts
 from bostrat.run.checkpoints import Lineage
 from bostrat.run.evaluator import Evaluator
@@ -24,7 +22,8 @@ from bostrat.run.recorder import Recorder
 from bostrat.run.worker.signals import ending_on_signals, sigterms
 from bostrat.run.worker.task import Outcome, Task
 from bostrat.run.workers import Workers, hired
-from bostrat.study import Study
+from bostrat.strategy.auto import LARGE_BATCH
+from bostrat.study import Study, stopping
 
 logger = logging.getLogger("bostrat")
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bostrat.arguments import takes_study
 from bostrat.errors import BostratError
 from bostrat.files import as_path
 from bostrat.problem import Problem, Trial
@@ -20,6 +19,7 @@ from bostrat.sheets.reader import FilePath
 from bostrat.sheets.results import Reading
 from bostrat.sheets.settings import as_cell
 from bostrat.study import Study
+from bostrat.study.arguments import takes_study
 
 logger = logging.getLogger("bostrat")
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from bostrat.arguments import takes_study
 from bostrat.problem import Problem, Trial
 from bostrat.sheets.changes import Change
 from bostrat.sheets.doubts import Doubt, raise_doubts
@@ -17,6 +16,7 @@ from bostrat.sheets.pairs import match, origin, sheet_name
 from bostrat.sheets.reader import FilePath, read_tables
 from bostrat.sheets.sources import read_source, source
 from bostrat.study import Study
+from bostrat.study.arguments import takes_study
 
 
 @dataclass(frozen=True)

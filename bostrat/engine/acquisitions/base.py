@@ -18,7 +18,7 @@ from bostrat.engine.search.ascent import Function
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 
 @functools.singledispatch

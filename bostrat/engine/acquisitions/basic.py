@@ -16,7 +16,7 @@ from bostrat.engine.plugins import construct
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
 from bostrat.errors import BostratError
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _BASELINE = 32
 """The most results that compete to be the incumbent in a noisy acquisition."""

@@ -14,7 +14,7 @@ from bostrat.engine.models.posterior import Stacked
 from bostrat.engine.plan import Plan
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _PES_ANCHORS = 16
 """Expectation propagation is cubic in the results that the optimum must beat, so only the best count."""

@@ -22,7 +22,7 @@ from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.expression import Array
 from bostrat.problem.trials import budgeted, costs
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _FINAL_SHARE = 0.2
 """This last part of a budget goes to the target fidelity."""

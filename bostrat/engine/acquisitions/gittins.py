@@ -14,7 +14,7 @@ from bostrat.engine.cost import log_cost_of
 from bostrat.engine.plan import Plan
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _FIRST_PRICE, _LEAST_PRICE = 0.1, 1e-12
 _NEWTON_STEPS = 6

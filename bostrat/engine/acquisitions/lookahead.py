@@ -21,7 +21,7 @@ from bostrat.engine.search.domain import Box
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _REACH = 8.0
 """Outcomes further out than this many deviations add less than 1e-15."""

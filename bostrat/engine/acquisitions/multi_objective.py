@@ -16,7 +16,7 @@ from bostrat.engine.search.ascent import Function
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.front import front_rows, inferred_reference
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 # BoTorch's only switch for its run-time C++ build, which needs a compiler and leaves a lock if killed.
 logei._load_attempted = True

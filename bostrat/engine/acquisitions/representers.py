@@ -15,7 +15,7 @@ from bostrat.engine.models.posterior import GaussianModel
 from bostrat.engine.plan import Plan
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _DRAWS, _OUTCOMES = 256, 5
 

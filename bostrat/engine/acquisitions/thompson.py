@@ -14,7 +14,7 @@ from bostrat.engine.models.posterior import GaussianModel
 from bostrat.engine.plan import Plan
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 MAX_JOINT = 1000
 """The most points for an exact joint draw, whose cost is cubic."""

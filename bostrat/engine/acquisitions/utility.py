@@ -15,7 +15,7 @@ from bostrat.engine.models.pairwise import Taste
 from bostrat.engine.plan import Plan
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _BASELINE = 4
 

@@ -19,9 +19,9 @@ from bostrat.engine.models.multitask import pooled_with_tasks
 from bostrat.engine.plan import Plan
 from bostrat.engine.surrogate import chosen_model
 from bostrat.problem import Params
-from bostrat.problem.amending import covering
+from bostrat.problem.amendment import covering
 from bostrat.problem.replicates import Noise, noise_of, replicates
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 NEGLIGIBLE_NOISE = 1e-4
 """As a share of the variance of the results."""

@@ -20,7 +20,7 @@ from bostrat.engine.search.maximise import Score, maximise
 from bostrat.engine.survival import Survival
 from bostrat.errors import BostratError
 from bostrat.problem import Params
-from bostrat.problem.amending import covering
+from bostrat.problem.amendment import covering
 from bostrat.problem.expression import Array
 from bostrat.problem.replicates import Noise, replicates, settings
 

@@ -7,7 +7,7 @@ from bostrat.engine.acquisitions import acquire
 from bostrat.engine.plan import Plan
 from bostrat.engine.regions import Site
 from bostrat.engine.search.maximise import Score
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 
 @functools.singledispatch

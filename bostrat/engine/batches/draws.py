@@ -12,7 +12,7 @@ from bostrat.engine.plan import Plan
 from bostrat.engine.regions import Site
 from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _DRAWS_PER_ROUND = 128
 _REDRAWN = 20

@@ -13,7 +13,7 @@ from bostrat.engine.search.ascent import Function, ascend
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 
 @fill.register

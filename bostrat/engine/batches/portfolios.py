@@ -15,7 +15,7 @@ from bostrat.engine.regions import Site
 from bostrat.engine.search.domain import Box
 from bostrat.engine.search.maximise import Score
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _MAX_LISTED = 100_000
 _MAX_SCALED = 64

@@ -11,7 +11,7 @@ from bostrat.engine.regions import Site
 from bostrat.engine.search.ascent import Function
 from bostrat.engine.search.maximise import Score
 from bostrat.engine.surrogate import Surrogate
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 
 @fill.register

@@ -7,7 +7,7 @@ from bostrat.engine.models.dense import DenseGP
 from bostrat.engine.models.gaps import UNSEEN
 from bostrat.engine.models.stock import Output, fit_one, joint
 from bostrat.engine.plan import Plan
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 
 def fit_models(plan: Plan, key: str, dense: DenseGP, known_noise: list[bool]) -> list[Model]:

@@ -23,7 +23,7 @@ from bostrat.engine.models.sampling import sample_hyperparameters
 from bostrat.engine.models.stock import Output, fit_one, frozen
 from bostrat.engine.plan import Plan
 from bostrat.engine.search.embedding import Embedded
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _LEAST_NOISE = 1e-6
 _TOLERANCE = 1e-5

@@ -13,7 +13,7 @@ from torch import Tensor
 from bostrat.engine.models.posterior import GaussianModel, LazyPosterior
 from bostrat.engine.models.stock import Output, fit_one
 from bostrat.engine.plan import Plan
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _MIN_VARIANCE = 1e-6
 """Where all the trees agree, this still ranks points by their mean."""

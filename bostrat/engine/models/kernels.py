@@ -17,7 +17,7 @@ from torch.nn import Parameter
 from bostrat.engine.plan import Plan
 from bostrat.errors import BostratError
 from bostrat.problem.expression import Expression
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
 _LENGTHSCALES = (0.025, 1e3)

@@ -19,7 +19,7 @@ from bostrat.engine.models.warps import Warp
 from bostrat.engine.plan import Plan
 from bostrat.engine.related import Related, related_tasks
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _LEAST_SPREAD = 0.1
 """Of a task's usual range, so that a flat prediction cannot blow its values up."""

@@ -20,7 +20,7 @@ from bostrat.engine.models.dense import DenseGP
 from bostrat.engine.models.gaps import UNSEEN
 from bostrat.engine.plan import Plan
 from bostrat.engine.plugins import construct
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 
 class Output(NamedTuple):

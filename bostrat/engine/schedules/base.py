@@ -3,7 +3,7 @@
 import functools
 
 from bostrat.engine.plan import Plan
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 
 @functools.singledispatch

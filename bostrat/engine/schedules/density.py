@@ -15,7 +15,7 @@ from bostrat.engine.plan import Plan
 from bostrat.engine.schedules.base import follow
 from bostrat.engine.search.domain import Box
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _SAMPLES = 64
 _MAX_ROWS = 1000

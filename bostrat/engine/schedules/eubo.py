@@ -16,7 +16,7 @@ from bostrat.engine.search.ascent import Function
 from bostrat.engine.search.maximise import Score, maximise
 from bostrat.engine.survival import Survival
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _SAMPLES, _MAX_OPTIONS, _CENTRES = 128, 16, 5
 

@@ -18,7 +18,7 @@ from bostrat.engine.schedules.base import follow
 from bostrat.engine.schedules.density import pick_by_density
 from bostrat.engine.search.domain import Box
 from bostrat.problem import Trial
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 # BOHB's published defaults.
 _RANDOM_SHARE, _GOOD_SHARE, _WIDENING, _MIN_BANDWIDTH = 1 / 3, 0.15, 3.0, 1e-3

@@ -13,7 +13,7 @@ from bostrat.engine.safety import SafeSet
 from bostrat.engine.schedules.base import follow
 from bostrat.problem.expression import Array
 from bostrat.problem.trials import budgeted
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _MAX_SAFE, _MAX_UNSAFE = 1000, 256
 _EXPAND_FOR = 20

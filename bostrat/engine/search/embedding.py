@@ -15,7 +15,7 @@ from torch import Tensor
 
 from bostrat.engine.search.domain import Box, Domain
 from bostrat.problem.expression import Array
-from bostrat.recipes import parts
+from bostrat.strategy import parts
 
 _CLIPPED_WEIGHT = 1e-8
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import loky
 
 from bostrat.problem import Params
-from bostrat.proposing import Adviser
+from bostrat.study.client import EngineClient
 
 _IDLE_SECONDS = 600
 
@@ -29,27 +29,27 @@ class Answer(NamedTuple):
     """What it is to find out, if it repeats an earlier trial."""
 
 
-def ask(adviser: Adviser) -> Answer:
+def ask(engine: EngineClient) -> Answer:
     alone = threading.current_thread() is threading.main_thread()
     # A daemon may have no children, and a helper cannot import the user's script.
     tied = multiprocessing.current_process().daemon or any(
-        plugin.path.startswith("__main__") for plugin in adviser.strategy.plugins
+        plugin.path.startswith("__main__") for plugin in engine.strategy.plugins
     )
     if alone or tied:
-        return _answer(adviser)
+        return _answer(engine)
     try:
-        answer: Answer = _helper(os.getpid()).submit(_answer, adviser).result()
+        answer: Answer = _helper(os.getpid()).submit(_answer, engine).result()
     except loky.BrokenProcessPool:
         _helper.cache_clear()
         raise
     return answer
 
 
-def _answer(adviser: Adviser) -> Answer:
-    proposal = adviser.propose(1)
+def _answer(engine: EngineClient) -> Answer:
+    proposal = engine.propose(1)
     if proposal.repeats:
         repeated, why = proposal.repeats[0]
-        return Answer(adviser.snapshot.trials[repeated].params, (), proposal.state, proposal.fallbacks, why)
+        return Answer(engine.snapshot.trials[repeated].params, (), proposal.state, proposal.fallbacks, why)
     params, tag = next(zip(proposal.points, proposal.tags, strict=True), (None, ()))
     return Answer(params, tag, proposal.state, proposal.fallbacks)
 

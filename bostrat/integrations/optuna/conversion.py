@@ -14,7 +14,7 @@ from bostrat.errors import BostratError, SpecError
 from bostrat.integrations.optuna.results import blameless, constraint_values, execution
 from bostrat.integrations.optuna.space import SearchSpace
 from bostrat.problem import Problem
-from bostrat.recipes import Request
+from bostrat.strategy import Request
 from bostrat.study import Study
 
 logger = logging.getLogger("bostrat")

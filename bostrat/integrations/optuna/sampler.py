@@ -23,9 +23,9 @@ from bostrat.integrations.optuna.space import SearchSpace, decided
 from bostrat.integrations.optuna.suggestions import Suggestion
 from bostrat.integrations.optuna.translation import Translation
 from bostrat.problem import Categorical
-from bostrat.proposing import Adviser, Snapshot
-from bostrat.recipes import Compute, Request, Situation, Strategy, choose, get_recipe, normalise
 from bostrat.spec import Spec, Whole, located
+from bostrat.strategy import Compute, Request, Situation, Strategy, choose, get_recipe, normalise
+from bostrat.study.client import EngineClient, Snapshot
 
 logger = logging.getLogger("bostrat")
 
@@ -171,7 +171,7 @@ class BostratSampler(BaseSampler):
             snapshot = Snapshot(
                 asked, known.trials, self._states.get(shape, {}), seed, asks=trial.number, events=0
             )
-            answer = apart.ask(Adviser(snapshot, strategy, self._compute, trusted=True))
+            answer = apart.ask(EngineClient(snapshot, strategy, self._compute, trusted=True))
             if answer.params is not None:
                 break
         assert answer.params is not None

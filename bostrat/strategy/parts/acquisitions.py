@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from bostrat.problem import Problem
-from bostrat.recipes.parts.base import Part, Plugin, Trait
+from bostrat.strategy.parts.base import Part, Plugin, Trait
 
 
 class BaseAcquisition(Part):

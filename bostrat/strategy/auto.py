@@ -7,10 +7,10 @@ from typing import Any
 
 from bostrat.errors import SpecError
 from bostrat.problem import Problem
-from bostrat.recipes import parts
-from bostrat.recipes.catalogue import get_recipe, recipes_for
-from bostrat.recipes.strategy import Strategy
 from bostrat.spec import Spec, located
+from bostrat.strategy import parts
+from bostrat.strategy.recipes import get_recipe, recipes_for
+from bostrat.strategy.strategy import Strategy
 
 LARGE_BATCH = 17
 

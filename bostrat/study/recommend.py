@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bostrat import overruling
 from bostrat.errors import BostratError, remedy
 from bostrat.problem import Params, Problem, Trial
 from bostrat.problem.expression import Array
@@ -15,7 +14,8 @@ from bostrat.problem.front import best_observed, front_rows, reference_point, ut
 from bostrat.problem.parameters import is_number
 from bostrat.problem.replicates import Noise, averaged, noise_of, overrules, replicates
 from bostrat.problem.trials import NOISE_SUFFIX, is_recommendable, is_whole, meets_requirements
-from bostrat.proposing import Adviser
+from bostrat.study.client import EngineClient
+from bostrat.study.notes import reasons
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,56 +49,56 @@ class _NothingYet(BostratError):
     """No result can be recommended so far."""
 
 
-def best(adviser: Adviser, *, evaluated: bool) -> Recommendation[float]:
-    problem = adviser.snapshot.problem
+def best(engine: EngineClient, *, evaluated: bool) -> Recommendation[float]:
+    problem = engine.snapshot.problem
     if len(problem.objectives) > 1:
         raise BostratError("with several objectives no one point is best; use pareto()")
     (name,) = problem.objectives
     utility = problem.objectives[name].utility
     if not evaluated:
         # A measured peak may stand above all that the model can draw.
-        tried = [] if problem.compared or problem.safety else leaders(adviser, 1)
-        rivals = [_model_optimum(adviser), *(each for each in tried if each.feasibility >= SURELY_FEASIBLE)]
+        tried = [] if problem.compared or problem.safety else leaders(engine, 1)
+        rivals = [_model_optimum(engine), *(each for each in tried if each.feasibility >= SURELY_FEASIBLE)]
         return _single(name, max(rivals, key=lambda each: utility(each.predicted[name])))
-    top = _ranked(adviser, _evaluated(adviser))[0]
-    if not (notes := tuple(overruling.reasons(adviser, passed := _passed_over(adviser, [top])))):
+    top = _ranked(engine, _evaluated(engine))[0]
+    if not (notes := tuple(reasons(engine, passed := _passed_over(engine, [top])))):
         return _single(name, top)
-    found = adviser.estimate([passed[0].params], [name])
+    found = engine.estimate([passed[0].params], [name])
     estimates = found.centre[0], found.low[0], found.high[0]
     other = _recommendation(problem, passed[0].params, estimates, found.feasibility[0], passed[0])
     return replace(_single(name, top), notes=notes, best_measured=_single(name, other))
 
 
-def leaders(adviser: Adviser, count: int) -> list[Recommendation[dict[str, float]]]:
+def leaders(engine: EngineClient, count: int) -> list[Recommendation[dict[str, float]]]:
     """Up to `count` evaluated settings, best first; none while none can be recommended."""
     try:
-        return _ranked(adviser, _evaluated(adviser))[:count]
+        return _ranked(engine, _evaluated(engine))[:count]
     except _NothingYet:
         return []
 
 
-def is_model_free(adviser: Adviser) -> bool:
+def is_model_free(engine: EngineClient) -> bool:
     """Whether the results are declared exact, so that the best of them needs no model."""
-    problem = adviser.snapshot.problem
-    return not (problem.safety or problem.compared) and _noise_levels(problem, _completed(adviser)) == {0}
+    problem = engine.snapshot.problem
+    return not (problem.safety or problem.compared) and _noise_levels(problem, _completed(engine)) == {0}
 
 
-def _front(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
-    candidates = _evaluated(adviser)
-    scores = utilities(adviser.snapshot.problem, [candidate.predicted for candidate in candidates])
+def _front(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
+    candidates = _evaluated(engine)
+    scores = utilities(engine.snapshot.problem, [candidate.predicted for candidate in candidates])
     return [candidates[row] for row in front_rows(scores)]
 
 
-def pareto(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
-    front = _front(adviser)
-    notes = tuple(overruling.reasons(adviser, _passed_over(adviser, front)))
+def pareto(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
+    front = _front(engine)
+    notes = tuple(reasons(engine, _passed_over(engine, front)))
     return [replace(point, notes=notes) for point in front]
 
 
-def hypervolume(adviser: Adviser, given: Mapping[str, float]) -> float:
+def hypervolume(engine: EngineClient, given: Mapping[str, float]) -> float:
     import moocore
 
-    problem = adviser.snapshot.problem
+    problem = engine.snapshot.problem
     if not isinstance(given, Mapping):
         raise BostratError(f"the reference must be a dict of a number per objective, got {given!r}")
     for name, value in given.items():
@@ -106,19 +106,19 @@ def hypervolume(adviser: Adviser, given: Mapping[str, float]) -> float:
             raise BostratError(f"{name!r} is not an objective; {remedy(name, problem.objectives)}")
         if not (is_number(value) and math.isfinite(value)):
             raise BostratError(f"the reference for {name!r} must be a finite number, got {value!r}")
-    scores = utilities(problem, [point.predicted for point in _front(adviser)])
+    scores = utilities(problem, [point.predicted for point in _front(engine)])
     return float(moocore.hypervolume(-scores, ref=-reference_point(problem, scores, given)))
 
 
-def predict(adviser: Adviser, points: list[Params]) -> pd.DataFrame:
+def predict(engine: EngineClient, points: list[Params]) -> pd.DataFrame:
     import pandas as pd
 
-    _completed(adviser)
-    outcomes = adviser.snapshot.problem.outcomes
+    _completed(engine)
+    outcomes = engine.snapshot.problem.outcomes
     titles = [name + suffix for name in outcomes for suffix in ("", "_low", "_high")]
     if not points:
         return pd.DataFrame(columns=titles, dtype=float)
-    found = adviser.estimate(points, outcomes)
+    found = engine.estimate(points, outcomes)
     bands = np.stack([found.centre, found.low, found.high], axis=-1)
     return pd.DataFrame(bands.reshape(len(points), -1), columns=titles)
 
@@ -135,19 +135,19 @@ def _observed(point: Recommendation[dict[str, float]]) -> dict[str, float]:
     return point.observed
 
 
-def _distinct_results(adviser: Adviser) -> list[Trial]:
+def _distinct_results(engine: EngineClient) -> list[Trial]:
     """One trial for each setting that could be recommended, with the mean of its measurements."""
-    problem = adviser.snapshot.problem
-    groups = replicates(trial for trial in adviser.snapshot.trials if is_recommendable(problem, trial))
+    problem = engine.snapshot.problem
+    groups = replicates(trial for trial in engine.snapshot.trials if is_recommendable(problem, trial))
     return [averaged(problem, group) for group in groups]
 
 
-def _passed_over(adviser: Adviser, given: Sequence[Recommendation[dict[str, float]]]) -> list[Trial]:
+def _passed_over(engine: EngineClient, given: Sequence[Recommendation[dict[str, float]]]) -> list[Trial]:
     """The settings that measured best, or on the front, and that beat all of those `given` in something."""
-    problem = adviser.snapshot.problem
-    if problem.compared or is_model_free(adviser):
+    problem = engine.snapshot.problem
+    if problem.compared or is_model_free(engine):
         return []
-    leading = best_observed(problem, _distinct_results(adviser))
+    leading = best_observed(problem, _distinct_results(engine))
     standards = utilities(problem, [_observed(each) for each in given])
     scores = utilities(problem, [each.values for each in leading])
     return [
@@ -156,13 +156,13 @@ def _passed_over(adviser: Adviser, given: Sequence[Recommendation[dict[str, floa
 
 
 def _ranked(
-    adviser: Adviser, candidates: list[Recommendation[dict[str, float]]]
+    engine: EngineClient, candidates: list[Recommendation[dict[str, float]]]
 ) -> list[Recommendation[dict[str, float]]]:
     """By prediction. Until noise has shown itself, the best measurement leads if it is nearly as good."""
-    problem = adviser.snapshot.problem
+    problem = engine.snapshot.problem
     ((name, objective),) = problem.objectives.items()
     ranked = sorted(candidates, key=lambda candidate: -objective.utility(candidate.predicted[name]))
-    if problem.compared or noise_of(problem, adviser.snapshot.trials, [name]) is not Noise.UNTESTED:
+    if problem.compared or noise_of(problem, engine.snapshot.trials, [name]) is not Noise.UNTESTED:
         return ranked
     observed, predicted = objective.utility(
         np.array([(_observed(r)[name], r.predicted[name]) for r in ranked])
@@ -172,24 +172,24 @@ def _ranked(
     return ranked
 
 
-def _judged(adviser: Adviser, completed: list[Trial]) -> list[Recommendation[dict[str, float]]]:
+def _judged(engine: EngineClient, completed: list[Trial]) -> list[Recommendation[dict[str, float]]]:
     """The trials that have been compared, each with its learned utility."""
-    problem = adviser.snapshot.problem
+    problem = engine.snapshot.problem
     if not (trials := [trial for trial in completed if trial.admissible and problem.at_target(trial.params)]):
         raise _NothingYet("no trial that has been compared lies within the bounds and constraints")
-    found = adviser.estimate([trial.params for trial in trials], problem.outcomes)
+    found = engine.estimate([trial.params for trial in trials], problem.outcomes)
     return [
         replace(_recommendation(problem, trial.params, (centre, low, high), 1, None), id=trial.id)
         for trial, centre, low, high in zip(trials, found.centre, found.low, found.high, strict=True)
     ]
 
 
-def _evaluated(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
+def _evaluated(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
     """One recommendation per distinct feasible setting."""
-    problem, completed = adviser.snapshot.problem, _completed(adviser)
+    problem, completed = engine.snapshot.problem, _completed(engine)
     if problem.compared:
-        return _judged(adviser, completed)
-    if not (trials := _distinct_results(adviser)):
+        return _judged(engine, completed)
+    if not (trials := _distinct_results(engine)):
         if partial := [trial for trial in completed if trial.admissible and problem.at_target(trial.params)]:
             missing = next(name for name in problem.criteria if name not in partial[-1].values)
             raise _NothingYet(f"no result has every outcome yet; trial {partial[-1].id} lacks {missing!r}")
@@ -198,8 +198,8 @@ def _evaluated(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
     met = np.array(meets_requirements(problem, trials))
     centre, low, high, feasibility = observed, observed, observed, met.astype(float)
     levels = _noise_levels(problem, completed)
-    if not is_model_free(adviser):
-        found = adviser.estimate([trial.params for trial in trials], tuple(problem.objectives))
+    if not is_model_free(engine):
+        found = engine.estimate([trial.params for trial in trials], tuple(problem.objectives))
         centre, low, high = found.centre, found.low, found.high
         feasibility = found.feasibility if found.noisy_constraints else feasibility
     # A measurement inside the limit may be luck, so the model must agree as well.
@@ -217,12 +217,12 @@ def _evaluated(adviser: Adviser) -> list[Recommendation[dict[str, float]]]:
     ]
 
 
-def _model_optimum(adviser: Adviser) -> Recommendation[dict[str, float]]:
-    problem, completed = adviser.snapshot.problem, _completed(adviser)
+def _model_optimum(engine: EngineClient) -> Recommendation[dict[str, float]]:
+    problem, completed = engine.snapshot.problem, _completed(engine)
     if unmeasured := [name for name in problem.criteria if _is_unmeasured(problem, name, completed)]:
         raise BostratError(f"no result has {unmeasured[0]!r} yet")
-    params = adviser.optimum(_sure(problem))
-    found = adviser.estimate([params], tuple(problem.objectives))
+    params = engine.optimum(_sure(problem))
+    found = engine.estimate([params], tuple(problem.objectives))
     if found.feasibility[0] < 0.5:
         raise BostratError(
             f"the model knows of no feasible point yet: {' and '.join(problem.outcome_constraints)}"
@@ -248,10 +248,10 @@ def _recommendation(
     )
 
 
-def _completed(adviser: Adviser) -> list[Trial]:
-    if completed := [trial for trial in adviser.snapshot.trials if trial.status == "completed"]:
+def _completed(engine: EngineClient) -> list[Trial]:
+    if completed := [trial for trial in engine.snapshot.trials if trial.status == "completed"]:
         return completed
-    failed = [trial for trial in adviser.snapshot.trials if trial.status == "failed"]
+    failed = [trial for trial in engine.snapshot.trials if trial.status == "failed"]
     raise _NothingYet(
         "there are no results yet"
         + (f"; {len(failed)} failed, the last with: {failed[-1].reason}" if failed else "")

@@ -1,7 +1,7 @@
 """Plotly figures of a study, in the user's names and units. Each shows inline in a notebook."""
 
-from bostrat.insight.history import compare, front, parallel, progress, timeline, trust_regions
-from bostrat.insight.posterior import contour, importance, leave_one_out, slices
+from bostrat.reports.history import compare, front, parallel, progress, timeline, trust_regions
+from bostrat.reports.posterior import contour, importance, leave_one_out, slices
 
 __all__ = [
     "compare",

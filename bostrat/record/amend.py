@@ -6,73 +6,73 @@ from typing import Any
 
 from bostrat.errors import RecordError, SpecError
 from bostrat.problem import Fixed, Ordinal, Problem
-from bostrat.problem.amending import inheriting
-from bostrat.recipes import Request, choose, normalise
+from bostrat.problem.amendment import inheriting
 from bostrat.record.differences import differences
 from bostrat.record.events import PACING, Amend
-from bostrat.record.ledger import Ledger
+from bostrat.record.state import StudyState
+from bostrat.strategy import Request, choose, normalise
 
 _SHOWN = 10
 _SAFETY_RESTS_ON = {"safety", "parameters", "outcome_constraints", "noise"}
 
 
 def amendments(
-    ledger: Ledger, problem: Problem, recipe: Request, seed: int | None, record: object
+    state: StudyState, problem: Problem, recipe: Request, seed: int | None, record: object
 ) -> list[str]:
     """What would change, in words. It raises if that would alter the meaning of the results so far."""
-    amend = amendment(ledger, problem, recipe, seed, record)
+    amend = amendment(state, problem, recipe, seed, record)
     return amend.changes if amend else []
 
 
 def amendment(
-    ledger: Ledger, problem: Problem, recipe: Request, seed: int | None, record: object
+    state: StudyState, problem: Problem, recipe: Request, seed: int | None, record: object
 ) -> Amend | None:
     """The event that makes the change; `None` if there is none to make."""
-    old, seed = ledger.problem, ledger.seed if seed is None else seed
-    if ledger.trials:
-        problem = _checked(ledger, problem, seed, record)
+    old, seed = state.problem, state.seed if seed is None else seed
+    if state.trials:
+        problem = _checked(state, problem, seed, record)
     fields = {
         name: value
         for name, value in problem.to_dict().items()
         if getattr(problem, name) != getattr(old, name)
     }
     request = normalise(recipe)
-    switched = request != ledger.recipe
-    if not (fields or switched or seed != ledger.seed):
+    switched = request != state.recipe
+    if not (fields or switched or seed != state.seed):
         return None
-    if problem.safety and ledger.pending and fields.keys() & _SAFETY_RESTS_ON:
+    if problem.safety and state.pending and fields.keys() & _SAFETY_RESTS_ON:
         raise RecordError(
             f"{record or 'the study'} has pending trials, which this change could make unsafe: "
-            f"{', '.join(map(str, sorted(ledger.pending)[:_SHOWN]))}. Tell or cancel them first."
+            f"{', '.join(map(str, sorted(state.pending)[:_SHOWN]))}. Tell or cancel them first."
         )
     choice = None
     if switched or fields.keys() - PACING:  # a named recipe keeps the settings that were recorded
-        kept = ledger.choice.strategy if not switched and request["name"] != "auto" else recipe
-        choice = choose(kept, ledger.situation(problem.batch_size, problem))
+        kept = state.choice.strategy if not switched and request["name"] != "auto" else recipe
+        choice = choose(kept, state.situation(problem.batch_size, problem))
     changes = [
         *differences(old.model_dump(mode="json", include=set(fields)), fields),
-        *differences(ledger.recipe, request, ("recipe",)),
-        *differences(ledger.seed, seed, ("seed",)),
+        *differences(state.recipe, request, ("recipe",)),
+        *differences(state.seed, seed, ("seed",)),
     ]
     return Amend(
         changes=changes or ["parameters: earlier results are modelled on another scale"],
         problem=fields,
         recipe=request if switched else None,
-        choice=None if choice == ledger.choice else choice,
-        seed=None if seed == ledger.seed else seed,
+        choice=None if choice == state.choice else choice,
+        seed=None if seed == state.seed else seed,
     )
 
 
-def _checked(ledger: Ledger, problem: Problem, seed: int, record: object) -> Problem:
+def _checked(state: StudyState, problem: Problem, seed: int, record: object) -> Problem:
     """`problem`, able to read every trial so far as it was meant."""
-    old = ledger.problem
+    old = state.problem
     try:
-        problem = inheriting(old, problem, [trial.params for trial in ledger.trials])
+        problem = inheriting(old, problem, [trial.params for trial in state.trials])
         objections = [
             *differences(_meaning(old), _meaning(problem)),
-            *differences(ledger.seed, seed, ("seed",)),
+            *differences(state.seed, seed, ("seed",)),
             *_unsafe_rereadings(old, problem),
-        ] or list(islice(_misreadings(ledger, problem), 1))
+        ] or list(islice(_misreadings(state, problem), 1))
     except SpecError as error:
         objections = [str(error)]
     if objections:
@@ -117,10 +117,10 @@ def _lengthscale_unit(parameter: Any) -> object:
     return scale.values if isinstance(scale, Ordinal) else getattr(scale, "log", False)
 
 
-def _misreadings(ledger: Ledger, problem: Problem) -> Iterator[str]:
-    if problem.parameters == ledger.problem.parameters:
+def _misreadings(state: StudyState, problem: Problem) -> Iterator[str]:
+    if problem.parameters == state.problem.parameters:
         return
-    for trial in ledger.trials:
+    for trial in state.trials:
         try:
             read = problem.space.accept(trial.params)
         except SpecError as error:

@@ -7,8 +7,8 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, mod
 
 from bostrat.errors import SpecError, remedy
 from bostrat.problem import Problem
-from bostrat.recipes import parts
 from bostrat.spec import Spec
+from bostrat.strategy import parts
 
 SLOTS: dict[str, type[parts.Part]] = {
     "design": parts.Design,

@@ -1,4 +1,4 @@
-"""What users report about trials, checked against the ledger and turned into events."""
+"""What users report about trials, checked against the state and turned into events."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -11,13 +11,13 @@ from bostrat.problem.parameters import is_number
 from bostrat.problem.rows import Row, as_mapping, is_blank
 from bostrat.problem.trials import Execution, breaches, read_result
 from bostrat.record.events import Add, Borrow, Result, Retry, Tell
-from bostrat.record.ledger import Ledger
+from bostrat.record.state import StudyState
 from bostrat.spec import located
 
 
-def find_trial(ledger: Ledger, trial: Trial | int) -> Trial:
+def find_trial(state: StudyState, trial: Trial | int) -> Trial:
     """The trial that a user means, as it stands now."""
-    current = ledger.trial(trial.id if isinstance(trial, Trial) else whole_number(trial, "a trial's id"))
+    current = state.trial(trial.id if isinstance(trial, Trial) else whole_number(trial, "a trial's id"))
     # A trial of another study would put its result on the wrong point. Popping a setting is harmless.
     given = trial.params if isinstance(trial, Trial) else {}
     if given and not any(_overlaps(given, known) for known in (current.params, current.suggested or {})):
@@ -81,32 +81,30 @@ def telling(
     raise BostratError(f"trial {trial.id} already has the result {shown}; pass correction=True to change it")
 
 
-def retrying(ledger: Ledger, trials: Iterable[Trial | int] | None) -> Retry | None:
+def retrying(state: StudyState, trials: Iterable[Trial | int] | None) -> Retry | None:
     """By default every failed suggestion that may be run again. `None` if there is none."""
     if trials is None:
-        named = [trial for trial in ledger.trials if trial.status == "failed" and not trial.added]
+        named = [trial for trial in state.trials if trial.status == "failed" and not trial.added]
     else:
-        named = [
-            find_trial(ledger, trial) for trial in (trials if isinstance(trials, Iterable) else [trials])
-        ]
-    barred = {trial.id for trial in breaches(ledger.problem, named)}
+        named = [find_trial(state, trial) for trial in (trials if isinstance(trials, Iterable) else [trials])]
+    barred = {trial.id for trial in breaches(state.problem, named)}
     barred |= {trial.id for trial in named if not trial.admissible}
     ids = sorted({trial.id for trial in named} - barred)
     return Retry(ids=ids) if ids else None
 
 
-def adding(ledger: Ledger, rows: Iterable[Row], *, partial: bool, source: str | None) -> Add | None:
+def adding(state: StudyState, rows: Iterable[Row], *, partial: bool, source: str | None) -> Add | None:
     """`None` if none of the rows has a result."""
-    problem, points, results = ledger.problem, [], []
+    problem, points, results = state.problem, [], []
     for position, row in enumerate(rows):
         with located(position):
             if (result := _earlier_result(problem, row, partial)) is not None:
                 points.append(problem.space.accept(row))
                 results.append(result)
-    return Add(first_id=len(ledger.trials), points=points, results=results, source=source) if points else None
+    return Add(first_id=len(state.trials), points=points, results=results, source=source) if points else None
 
 
-def lent_rows(lender: Ledger, borrower: Ledger) -> list[Row]:
+def lent_rows(lender: StudyState, borrower: StudyState) -> list[Row]:
     """The results of one study, once it is clear that the other may read them as a related task's."""
     if lender.header == borrower.header:
         raise BostratError("a study cannot borrow from itself")
@@ -118,14 +116,14 @@ def lent_rows(lender: Ledger, borrower: Ledger) -> list[Row]:
     return [trial.params | trial.values for trial in lender.trials if trial.status == "completed"]
 
 
-def borrowing(ledger: Ledger, name: str | None, rows: list[Row]) -> Borrow | None:
+def borrowing(state: StudyState, name: str | None, rows: list[Row]) -> Borrow | None:
     """`None` if these very rows are borrowed already. A row without an objective is skipped."""
-    problem, task, kept = ledger.problem, name or "related", []
+    problem, task, kept = state.problem, name or "related", []
     if not isinstance(task, str):
         raise BostratError(f"a task's name must be text, got {task!r:.200}")
     if rows and (problem.compared or problem.safety):
         raise BostratError("a problem with safety limits or a compared objective cannot use borrowed results")
-    if len(ledger.borrowed.keys() | {task}) > MAX_BORROWED_TASKS:
+    if len(state.borrowed.keys() | {task}) > MAX_BORROWED_TASKS:
         raise BostratError(f"a study may borrow from at most {MAX_BORROWED_TASKS} tasks")
     # A fixed parameter, such as the data set, is often just what sets the other task apart.
     own = {name: each.value for name, each in problem.parameters.items() if isinstance(each, Fixed)}
@@ -137,9 +135,9 @@ def borrowing(ledger: Ledger, name: str | None, rows: list[Row]) -> Borrow | Non
                 kept.append(problem.space.accept({**row, **own}) | objectives)
     if rows and not kept:
         raise SpecError(f"none has a result for {' or '.join(map(repr, problem.objectives))}")
-    if kept == ledger.borrowed.get(task, []):
+    if kept == state.borrowed.get(task, []):
         return None
-    if name is None and kept and task in ledger.borrowed:
+    if name is None and kept and task in state.borrowed:
         raise BostratError(f"other rows are already borrowed as {task!r}; name these with task=")
     return Borrow(task=task, rows=kept)
 

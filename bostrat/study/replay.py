@@ -7,12 +7,12 @@ from itertools import islice
 import numpy as np
 
 from bostrat.problem import Params, Space
-from bostrat.proposing import Adviser, Snapshot
-from bostrat.recipes import Compute, Environment
 from bostrat.record.events import Ask, Transaction
 from bostrat.record.journal import Journal
-from bostrat.record.ledger import Ledger
+from bostrat.record.state import StudyState
 from bostrat.record.store import Store
+from bostrat.strategy import Compute, Environment
+from bostrat.study.client import EngineClient, Snapshot
 
 
 @dataclass(frozen=True)
@@ -59,21 +59,23 @@ def replay(record: str | os.PathLike[str], *, trust: bool = False, device: str |
         lines = Journal(record).read()
         flat = (each for line in lines for each in (line.events if isinstance(line, Transaction) else [line]))
         events = list(islice(flat, whole.events))
-    ledger, differences, changed = Ledger(whole.header), [], dict[str, tuple[str, str]]()
+    state, differences, changed = StudyState(whole.header), [], dict[str, tuple[str, str]]()
     for ask in (event for event in events if isinstance(event, Ask)):
-        while ledger.events < ask.seen:
-            ledger.apply(events[ledger.events])
-        then = ask.environment or ledger.environment
+        while state.events < ask.seen:
+            state.apply(events[state.events])
+        then = ask.environment or state.environment
         compute = Compute(threads=then.compute.threads, device=device or then.compute.device)
         changed |= then.changes_to(Environment.current(compute))
-        adviser = Adviser(Snapshot.of(ledger), (ask.choice or ledger.choice).strategy, compute, trust is True)
+        engine = EngineClient(
+            Snapshot.of(state), (ask.choice or state.choice).strategy, compute, trust is True
+        )
         recorded, points = (
-            [*each.points, *(ledger.trials[repeat.id].params for repeat in each.repeats)]
-            for each in (ask, adviser.propose(ask.n))
+            [*each.points, *(state.trials[repeat.id].params for repeat in each.repeats)]
+            for each in (ask, engine.propose(ask.n))
         )
         if points != recorded:
-            size, parameter = _largest_gap(ledger.problem.space, recorded, points)
-            differences.append(Difference(ledger.asks, ask.first_id, recorded, points, size, parameter))
+            size, parameter = _largest_gap(state.problem.space, recorded, points)
+            differences.append(Difference(state.asks, ask.first_id, recorded, points, size, parameter))
     return Replay(whole.asks, differences, changed)
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from bostrat.problem import Problem
-from bostrat.recipes.parts.base import Part, Trait
+from bostrat.strategy.parts.base import Part, Trait
 
 
 class BaseSchedule(Part):

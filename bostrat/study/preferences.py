@@ -4,12 +4,12 @@ from itertools import combinations
 
 import numpy as np
 
-from bostrat import recommend
 from bostrat.errors import BostratError, SpaceExhausted
 from bostrat.problem import Problem, Trial
 from bostrat.problem.front import merit, utilities
 from bostrat.problem.trials import counting, is_comparable
-from bostrat.proposing import Adviser
+from bostrat.study import recommend
+from bostrat.study.client import EngineClient
 
 _CONTENDERS = 40
 
@@ -19,12 +19,10 @@ def require_preferences(problem: Problem) -> None:
         raise BostratError("comparisons need several objectives, or one whose goal is 'compare'")
 
 
-def next_pair(adviser: Adviser) -> tuple[int, int]:
+def next_pair(engine: EngineClient) -> tuple[int, int]:
     """The ids of the two trials, not yet compared with each other, whose better one is likely best."""
-    problem, made = adviser.snapshot.problem, adviser.snapshot.comparisons
-    trials = [
-        trial for trial in adviser.snapshot.trials if trial.admissible and is_comparable(problem, trial)
-    ]
+    problem, made = engine.snapshot.problem, engine.snapshot.comparisons
+    trials = [trial for trial in engine.snapshot.trials if trial.admissible and is_comparable(problem, trial)]
     if problem.compared:
         waiting = next(trial for trial in reversed(trials) if trial.status == "pending")
         pairs = [(trial.id, waiting.id) for trial in trials if trial is not waiting]
@@ -35,15 +33,15 @@ def next_pair(adviser: Adviser) -> tuple[int, int]:
         ]
     if not pairs:
         raise SpaceExhausted("no two feasible results are left to compare; evaluate more trials first")
-    return adviser.best_pair(pairs)
+    return engine.best_pair(pairs)
 
 
-def favourite(adviser: Adviser) -> recommend.Recommendation[dict[str, float]]:
+def favourite(engine: EngineClient) -> recommend.Recommendation[dict[str, float]]:
     """The point of the front with the highest learned utility."""
-    if adviser.snapshot.problem.compared or not adviser.snapshot.comparisons:
+    if engine.snapshot.problem.compared or not engine.snapshot.comparisons:
         raise BostratError("a favourite needs comparisons of results with several objectives; see best()")
-    front = recommend.pareto(adviser)
-    return front[int(np.argmax(adviser.preference([each.id for each in front if each.id is not None])))]
+    front = recommend.pareto(engine)
+    return front[int(np.argmax(engine.preference([each.id for each in front if each.id is not None])))]
 
 
 def _contenders(problem: Problem, trials: list[Trial]) -> list[int]:

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from bostrat.errors import SpecError, remedy
 from bostrat.problem import Problem
 from bostrat.problem.expression import Expression, parse
-from bostrat.recipes.parts.base import Part, Plugin, Trait
 from bostrat.spec import located
+from bostrat.strategy.parts.base import Part, Plugin, Trait
 
 KERNELS = (
     *("rbf", "matern12", "matern32", "matern52", "periodic", "linear"),

@@ -1,9 +1,9 @@
 """Whether a study should go on. See docs/stopping.md."""
 
-from bostrat import recommend
 from bostrat.problem import Ending, Problem
 from bostrat.problem.front import best_observed, reaches_target, stalled_for
-from bostrat.proposing import Adviser
+from bostrat.study import recommend
+from bostrat.study.client import EngineClient
 
 TIME = Ending(rule="seconds", reason="the time is up; run again to go on")
 GAVE_UP = (
@@ -33,21 +33,21 @@ def spent_budget(problem: Problem, used: int, cost: float) -> Ending | None:
     return None
 
 
-def met_rule(adviser: Adviser) -> Ending | None:
+def met_rule(engine: EngineClient) -> Ending | None:
     """The first stopping rule that the results so far meet."""
-    problem, trials = adviser.snapshot.problem, adviser.snapshot.trials
+    problem, trials = engine.snapshot.problem, engine.snapshot.trials
     rules = problem.stopping
     if not (leaders := best_observed(problem, trials)):
         return None
     # One lucky measurement is not enough, so under noise the model has to agree.
     if reaches_target(problem, leaders[0].values) and any(
-        reaches_target(problem, each.predicted) for each in recommend.leaders(adviser, 1)
+        reaches_target(problem, each.predicted) for each in recommend.leaders(engine, 1)
     ):
         name = next(iter(problem.objectives))
         return Ending(rule="target", reason=f"{name} has reached the target of {rules.target:g}")
-    initial = adviser.strategy.design.initial
+    initial = engine.strategy.design.initial
     if rules.no_progress and (since := stalled_for(problem, trials, initial)) >= rules.no_progress:
         return Ending(rule="no_progress", reason=f"the last {since} results brought no progress")
     if rules.modelled and sum(trial.status == "completed" for trial in trials) >= rules.after:
-        return next((adviser.verdict(each.params) for each in recommend.leaders(adviser, 1)), None)
+        return next((engine.verdict(each.params) for each in recommend.leaders(engine, 1)), None)
     return None

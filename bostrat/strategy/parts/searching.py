@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from bostrat.errors import SpecError
-from bostrat.recipes.parts.base import Part, Trait
+from bostrat.strategy.parts.base import Part, Trait
 
 
 class Design(Part):

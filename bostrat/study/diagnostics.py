@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from bostrat import recommend
 from bostrat.display import Text, listed
 from bostrat.problem import Integer, Problem, Real, Trial
 from bostrat.problem.trials import breaches
-from bostrat.proposing import Adviser
-from bostrat.recipes import Strategy
-from bostrat.recipes.parts import DenseModel
+from bostrat.strategy import Strategy
+from bostrat.strategy.parts import DenseModel
+from bostrat.study import recommend
+from bostrat.study.client import EngineClient
 
 if TYPE_CHECKING:
     from bostrat.engine.analysis.cross_validation import Inspection
@@ -74,13 +74,13 @@ class Diagnosis:
         return "\n".join([self.verdict, *(f"  - {finding.text}" for finding in findings)])
 
 
-def diagnose(adviser: Adviser) -> Diagnosis:
-    problem, trials = adviser.snapshot.problem, adviser.snapshot.trials
+def diagnose(engine: EngineClient) -> Diagnosis:
+    problem, trials = engine.snapshot.problem, engine.snapshot.trials
     if problem.compared:
         return Diagnosis(None, "A model of comparisons has no measurements to be checked against.")
     unsafe = tuple(_breaches(problem, trials))
     enough = sum(trial.status == "completed" for trial in trials) >= LEAST_RESULTS
-    inspections = adviser.inspect(LEAST_RESULTS) if enough else {}
+    inspections = engine.inspect(LEAST_RESULTS) if enough else {}
     if unchecked := [name for name in problem.objectives if name not in inspections]:
         verdict = f"The model cannot be checked until {unchecked[0]} has {LEAST_RESULTS} results that differ."
         return Diagnosis(False if unsafe else None, verdict, unsafe, inspections)
@@ -94,9 +94,9 @@ def diagnose(adviser: Adviser) -> Diagnosis:
         ]
     for name in problem.objectives:
         findings += [*_importance(name, inspections[name]), *_noise(problem, name, inspections[name])]
-    findings += [*unsafe, *_other_model(adviser.strategy)]
+    findings += [*unsafe, *_other_model(engine.strategy)]
     if len(problem.objectives) == 1 and inspections[name].informative:
-        findings += _bounds(adviser, inspections[name])
+        findings += _bounds(engine, inspections[name])
     findings.sort(key=lambda finding: not finding.needs_attention)
     many_odd = any(len(found.odd) > _TOLERATED_ODD * len(found.ids) for found in inspections.values())
     if many_odd or any(finding.kind in _DISTRUST for finding in findings):
@@ -225,18 +225,18 @@ def _noise(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:
         )
 
 
-def _bounds(adviser: Adviser, found: Inspection) -> Iterator[Finding]:
+def _bounds(engine: EngineClient, found: Inspection) -> Iterator[Finding]:
     """Where the best point is at a bound, and the model gets worse away from it."""
-    problem = adviser.snapshot.problem
+    problem = engine.snapshot.problem
     ((outcome, objective),) = problem.objectives.items()
-    for best in recommend.leaders(adviser, 1):
+    for best in recommend.leaders(engine, 1):
         matter = [name for name in best.params if found.importance.get(name, 0) >= _IDLE_SHARE]
         steps = {
             name: step for name in matter if (step := _inward(problem, name, best.params[name])) is not None
         }
         if steps:
             points = [best.params, *(problem.space.moved(best.params, {name: steps[name]}) for name in steps)]
-            there, *inside = objective.utility(adviser.estimate(points, [outcome]).centre[:, 0])
+            there, *inside = objective.utility(engine.estimate(points, [outcome]).centre[:, 0])
             for name in (name for name, value in zip(steps, inside, strict=True) if value < there):
                 text = f"The best {name}, {best.params[name]:g}, is at a bound. Widen the range if you can."
                 yield Finding("bound", text, (name,))

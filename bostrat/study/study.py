@@ -10,17 +10,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from bostrat import comparing, diagnosing, recommend, stopping
 from bostrat.display import Text, html_table
 from bostrat.errors import BostratError, SpaceExhausted
 from bostrat.limits import MAX_BATCH
 from bostrat.problem import Comparison, Ending, Execution, Problem, Trial
 from bostrat.problem.rows import Row, as_rows
-from bostrat.problem.stopping import Confirmation
+from bostrat.problem.stopping_rules import Confirmation
 from bostrat.problem.trials import budgeted, costs, is_comparable
-from bostrat.proposing import Adviser, Snapshot
-from bostrat.recipes import Choice, Compute, Environment, Request, Situation, choose, normalise
-from bostrat.recipes.parts import MultitaskModel, Plugin
+from bostrat.record.amend import amendment
+from bostrat.record.changes import (
+    adding,
+    borrowing,
+    find_trial,
+    lent_rows,
+    measured,
+    retrying,
+    telling,
+    whole_number,
+)
 from bostrat.record.events import (
     Ask,
     Cancel,
@@ -33,21 +40,14 @@ from bostrat.record.events import (
     Repeat,
     Result,
 )
-from bostrat.record.ledger import Ledger
 from bostrat.record.overview import overview
-from bostrat.record.reporting import (
-    adding,
-    borrowing,
-    find_trial,
-    lent_rows,
-    measured,
-    retrying,
-    telling,
-    whole_number,
-)
-from bostrat.record.resuming import amendment
+from bostrat.record.state import StudyState
 from bostrat.record.store import Store
 from bostrat.spec import located
+from bostrat.strategy import Choice, Compute, Environment, Request, Situation, choose, normalise
+from bostrat.strategy.parts import MultitaskModel, Plugin
+from bostrat.study import diagnostics, preferences, recommend, stopping
+from bostrat.study.client import EngineClient, Snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +65,7 @@ class Study:
     An omitted seed, thread count or device is taken from that record.
     """
 
-    _answers: tuple[Adviser, dict[str, Any]] | None = None
+    _answers: tuple[EngineClient, dict[str, Any]] | None = None
 
     def __init__(
         self,
@@ -91,9 +91,9 @@ class Study:
         )
         self._store = Store.create_or_open(record, header)
         self._trusted: Collection[Plugin] | bool = choice.strategy.plugins
-        self._compute = _resumed_compute(self._ledger, compute)
-        with self._store.reading() as ledger:  # an unchanged record may be read-only
-            changed = amendment(ledger, problem, recipe, None if seed is None else header.seed, record)
+        self._compute = _resumed_compute(self._state, compute)
+        with self._store.reading() as state:  # an unchanged record may be read-only
+            changed = amendment(state, problem, recipe, None if seed is None else header.seed, record)
         for change in self._amend(problem, recipe, changed.seed) if changed else ():
             logger.warning("%s is amended: %s", record, change)
 
@@ -102,70 +102,70 @@ class Study:
         """Resume a record. Loading runs no code; later fits import its plug-ins only if `trust` is set."""
         study = cls.__new__(cls)
         study._store, study._trusted = Store(record), trust is True
-        study._compute = _resumed_compute(study._ledger, {"device": device} if device else {})
+        study._compute = _resumed_compute(study._state, {"device": device} if device else {})
         return study
 
     @property
     def problem(self) -> Problem:
-        return self._ledger.problem
+        return self._state.problem
 
     @property
     def seed(self) -> int:
-        return self._ledger.seed
+        return self._state.seed
 
     @property
     def created(self) -> str:
         """When the study was started, in ISO format."""
-        return self._ledger.header.time
+        return self._state.header.time
 
     @property
     def choice(self) -> Choice:
         """The latest strategy, with its reasons."""
-        return self._ledger.choice
+        return self._state.choice
 
     @property
     def environment(self) -> Environment:
         """The versions and hardware of the latest ask."""
-        return self._ledger.environment
+        return self._state.environment
 
     @property
     def fallbacks(self) -> list[tuple[int, str]]:
         """What went wrong inside asks and what was done instead, each with the ask's first trial."""
-        return list(self._ledger.fallbacks)
+        return list(self._state.fallbacks)
 
     @property
     def amendments(self) -> list[tuple[int, str]]:
         """Each change of problem or recipe in words, with the first trial after it."""
-        return list(self._ledger.amendments)
+        return list(self._state.amendments)
 
     @property
     def comparisons(self) -> list[Comparison]:
-        return list(self._ledger.comparisons)
+        return list(self._state.comparisons)
 
     @property
     def borrowed(self) -> dict[str, int]:
         """How many results each related task has lent."""
-        return {task: len(rows) for task, rows in self._ledger.borrowed.items()}
+        return {task: len(rows) for task, rows in self._state.borrowed.items()}
 
     @property
     def region_lengths(self) -> list[tuple[int, list[float]]]:
         """The side of each trust region at each ask, with the ask's first trial."""
-        return list(self._ledger.region_lengths)
+        return list(self._state.region_lengths)
 
     @property
     def ending(self) -> Ending | None:
         """Why the last run ended, unless the study has gone on since."""
-        return self._ledger.ending
+        return self._state.ending
 
     @property
     def endings(self) -> list[tuple[int, Ending]]:
         """Why each run ended, with the first trial after it."""
-        return list(self._ledger.endings)
+        return list(self._state.endings)
 
     @property
     def evaluation(self) -> Evaluation | None:
         """The command or function of the latest run, if the record holds it."""
-        return self._ledger.evaluation
+        return self._state.evaluation
 
     @property
     def record(self) -> Path | None:
@@ -173,29 +173,29 @@ class Study:
 
     @property
     def trials(self) -> list[Trial]:
-        with self._store.reading() as ledger:
-            return _copies(ledger.trials)
+        with self._store.reading() as state:
+            return _copies(state.trials)
 
     @property
     def pending(self) -> list[Trial]:
-        with self._store.reading() as ledger:
-            return _copies(ledger.trials[trial_id] for trial_id in sorted(ledger.pending))
+        with self._store.reading() as state:
+            return _copies(state.trials[trial_id] for trial_id in sorted(state.pending))
 
     @property
     def budget_used(self) -> int:
         """The asked trials, pending, failed and stopped included, but not the added or cancelled ones."""
-        return self._ledger.budget_used
+        return self._state.budget_used
 
     @property
     def cost_used(self) -> float:
         """What those same trials cost."""
-        with self._store.reading() as ledger:
-            return sum(costs(ledger.problem, budgeted(ledger.trials)))
+        with self._store.reading() as state:
+            return sum(costs(state.problem, budgeted(state.trials)))
 
     def trial(self, trial: Trial | int) -> Trial:
         """A trial as it stands now."""
-        with self._store.reading() as ledger:
-            return _copies([find_trial(ledger, trial)])[0]
+        with self._store.reading() as state:
+            return _copies([find_trial(state, trial)])[0]
 
     def ask(self, n: int = 1) -> list[Trial]:
         """Suggest `n` points; fewer if a finite space has fewer left."""
@@ -222,10 +222,10 @@ class Study:
 
         `params` are the settings that were really used. With `partial`, outcomes may be left for later.
         """
-        with self._store.writing() as ledger:
-            current = find_trial(ledger, trial)
-            told = measured(ledger.problem, current, result, noise, partial=partial, correction=correction)
-            self._record(telling(ledger.problem, current, told, correction, params, execution, source))
+        with self._store.writing() as state:
+            current = find_trial(state, trial)
+            told = measured(state.problem, current, result, noise, partial=partial, correction=correction)
+            self._record(telling(state.problem, current, told, correction, params, execution, source))
 
     def fail(
         self,
@@ -240,20 +240,20 @@ class Study:
     ) -> None:
         """Report a failure. Later suggestions avoid the place, unless `learn` is false."""
         text = str(reason).encode(errors="backslashreplace").decode()  # file names may not be valid Unicode
-        with self._store.writing() as ledger:
-            current, failure = find_trial(ledger, trial), Result(failure=text, learn=learn)
-            self._record(telling(ledger.problem, current, failure, correction, params, execution, source))
+        with self._store.writing() as state:
+            current, failure = find_trial(state, trial), Result(failure=text, learn=learn)
+            self._record(telling(state.problem, current, failure, correction, params, execution, source))
 
     def stop(self, trial: Trial | int, execution: Execution, *, correction: bool = False) -> None:
         """Report that a trial was ended early as hopeless. Its curve informs the model."""
-        with self._store.writing() as ledger:
-            current, stopped = find_trial(ledger, trial), Result(stopped=True)
-            self._record(telling(ledger.problem, current, stopped, correction, execution=execution))
+        with self._store.writing() as state:
+            current, stopped = find_trial(state, trial), Result(stopped=True)
+            self._record(telling(state.problem, current, stopped, correction, execution=execution))
 
     def cancel(self, trial: Trial | int) -> None:
         """Withdraw a pending trial; it no longer counts against the budget."""
-        with self._store.writing() as ledger:
-            if (current := find_trial(ledger, trial)).status != "cancelled":
+        with self._store.writing() as state:
+            if (current := find_trial(state, trial)).status != "cancelled":
                 self._store.append(Cancel(id=current.id))
 
     def retry_failed(self, trials: Iterable[Trial | int] | None = None) -> list[Trial]:
@@ -266,20 +266,20 @@ class Study:
         Returns:
             The trials that are pending again.
         """
-        with self._store.writing() as ledger:
-            self._record(retry := retrying(ledger, trials))
-            return _copies(map(ledger.trial, retry.ids)) if retry else []
+        with self._store.writing() as state:
+            self._record(retry := retrying(state, trials))
+            return _copies(map(state.trial, retry.ids)) if retry else []
 
     def add(self, rows: Rows, *, partial: bool = False, source: str | None = None) -> list[Trial]:
         """Add earlier results, all or none. With `partial`, a blank outcome is missing and not a failure."""
         with located("rows"):
             listed = as_rows(rows)
-        with self._store.writing() as ledger:
-            first_id = len(ledger.trials)
+        with self._store.writing() as state:
+            first_id = len(state.trials)
             with located("rows"):
-                add = adding(ledger, listed, partial=partial, source=source)
+                add = adding(state, listed, partial=partial, source=source)
             self._record(add)
-            return _copies(ledger.trials[first_id:])
+            return _copies(state.trials[first_id:])
 
     def borrow(self, source: Rows | Study | str | os.PathLike[str], task: str | None = None) -> None:
         """Copy in the results of a related task: rows, a study or a record. They replace that task's."""
@@ -289,34 +289,34 @@ class Study:
             task, source = task or os.fspath(source), Study.load(source)
         if isinstance(source, Study):
             task = task or (str(source.record) if source.record else None)
-            source = lent_rows(source._ledger, self._ledger)
-        with self._store.writing() as ledger, located("rows"):
-            self._record(borrowing(ledger, task, as_rows(source)))
-            if ledger.borrowed and not isinstance(_next_choice(ledger, 1).strategy.model, MultitaskModel):
+            source = lent_rows(source._state, self._state)
+        with self._store.writing() as state, located("rows"):
+            self._record(borrowing(state, task, as_rows(source)))
+            if state.borrowed and not isinstance(_next_choice(state, 1).strategy.model, MultitaskModel):
                 logger.warning("this recipe leaves borrowed results unused; `auto` and `multitask` use them")
 
     def pair(self) -> tuple[Trial, Trial]:
         """The two trials to compare next. If the objective is compared, new ones are asked for as needed."""
-        comparing.require_preferences(problem := self.problem)
+        preferences.require_preferences(problem := self.problem)
         while problem.compared:
             live = [each.status for each in self.trials if each.admissible and is_comparable(problem, each)]
             if len(live) > 1 and "pending" in live:
                 break
             self.ask()
-        first, second = comparing.next_pair(self._adviser())
+        first, second = preferences.next_pair(self._engine())
         return self.trial(first), self.trial(second)
 
     def compare(self, winner: Trial | int, loser: Trial | int, *, tie: bool = False) -> None:
         """Report which of two trials is better, or with `tie` that neither is."""
-        with self._store.writing() as ledger:
-            comparing.require_preferences(ledger.problem)
+        with self._store.writing() as state:
+            preferences.require_preferences(state.problem)
             self._record(
-                Compare(winner=find_trial(ledger, winner).id, loser=find_trial(ledger, loser).id, tie=tie)
+                Compare(winner=find_trial(state, winner).id, loser=find_trial(state, loser).id, tie=tie)
             )
 
     def should_stop(self) -> Ending | None:
         """Why to ask no more, if a budget is spent or a stopping rule is met."""
-        return stopping.met_rule(self._adviser()) or stopping.spent_budget(
+        return stopping.met_rule(self._engine()) or stopping.spent_budget(
             self.problem, self.budget_used, self.cost_used
         )
 
@@ -327,23 +327,23 @@ class Study:
             trial: The trial to measure again, or its id.
             why: What the repeat is to find out. It is kept as the new trial's `why`.
         """
-        with self._store.writing() as ledger:
-            if not (original := find_trial(ledger, trial)).admissible:
+        with self._store.writing() as state:
+            if not (original := find_trial(state, trial)).admissible:
                 raise BostratError(f"trial {original.id} lies outside the problem's bounds or constraints")
-            self._record(Repeat(first_id=len(ledger.trials), ids=[original.id], why=why))
-            return _copies(ledger.trials[-1:])[0]
+            self._record(Repeat(first_id=len(state.trials), ids=[original.id], why=why))
+            return _copies(state.trials[-1:])[0]
 
     def confirm(self) -> list[Trial]:
         """New trials that measure the leading settings again, as far as the budget goes."""
         if len(self.problem.objectives) > 1 or self.problem.compared:
             raise BostratError("confirm needs one measured objective")
         phase = self.problem.stopping.confirm or Confirmation()
-        ids = [each.id for each in recommend.leaders(self._adviser(), phase.candidates)] * phase.repeats
-        with self._store.writing() as ledger:
-            first_id, budget = len(ledger.trials), ledger.problem.budget
-            ids = ids[: max(budget - ledger.budget_used, 0) if budget else None]
+        ids = [each.id for each in recommend.leaders(self._engine(), phase.candidates)] * phase.repeats
+        with self._store.writing() as state:
+            first_id, budget = len(state.trials), state.problem.budget
+            ids = ids[: max(budget - state.budget_used, 0) if budget else None]
             self._record(Repeat.from_dict({"first_id": first_id, "ids": ids}) if ids else None)
-            return _copies(ledger.trials[first_id:])
+            return _copies(state.trials[first_id:])
 
     def end(self, ending: Ending | str) -> None:
         """Record why the study goes no further. A later ask or amendment takes it up again."""
@@ -372,7 +372,7 @@ class Study:
             evaluated: Choose among the settings that have been tried; if false, anywhere, by the model.
         """
         found = self._recalled(
-            f"best {evaluated}", lambda adviser: recommend.best(adviser, evaluated=evaluated)
+            f"best {evaluated}", lambda engine: recommend.best(engine, evaluated=evaluated)
         )
         return replace(found, warnings=self._warnings() if evaluated else self.diagnose().warnings)
 
@@ -383,11 +383,11 @@ class Study:
 
     def favourite(self) -> recommend.Recommendation[dict[str, float]]:
         """The point of the front that your comparisons favour."""
-        return comparing.favourite(self._adviser())
+        return preferences.favourite(self._engine())
 
     def hypervolume(self, reference: Mapping[str, float] | None = None) -> float:
         """The volume between `pareto()` and the reference point: given here, in the problem, or inferred."""
-        return recommend.hypervolume(self._adviser(), {} if reference is None else reference)
+        return recommend.hypervolume(self._engine(), {} if reference is None else reference)
 
     def predict(self, rows: Rows) -> pd.DataFrame:
         """For each row and outcome, the prediction and its 95% interval in `_low` and `_high`."""
@@ -396,12 +396,12 @@ class Study:
         problem = self.problem
         with located("rows"):
             points = problem.space.accept_rows({**problem.fidelities, **row} for row in as_rows(rows))
-        predictions = recommend.predict(self._adviser(), points)
+        predictions = recommend.predict(self._engine(), points)
         return predictions.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predictions
 
-    def diagnose(self) -> diagnosing.Diagnosis:
+    def diagnose(self) -> diagnostics.Diagnosis:
         """Whether the model can be trusted, and what to do if not."""
-        return self._recalled("diagnosis", diagnosing.diagnose)
+        return self._recalled("diagnosis", diagnostics.diagnose)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per trial, in the user's units."""
@@ -415,19 +415,19 @@ class Study:
 
     def explain(self) -> str:
         """What was chosen, why, what was ruled out, and every resolved setting."""
-        with self._store.reading() as ledger:
+        with self._store.reading() as state:
             changes = [
                 f"  from trial {first}: {each.strategy.name}, because {each.reason}"
-                for first, each in ledger.choices
+                for first, each in state.choices
             ]
-            amendments = [f"  before trial {first}: {change}" for first, change in ledger.amendments]
-            lines = [str(ledger.choice), *(["History:", *changes] if len(changes) > 1 else [])]
+            amendments = [f"  before trial {first}: {change}" for first, change in state.amendments]
+            lines = [str(state.choice), *(["History:", *changes] if len(changes) > 1 else [])]
             return Text("\n".join([*lines, *(["Amendments:", *amendments] if amendments else [])]))
 
     def overview(self) -> list[tuple[str, str]]:
         """Where the study stands, as headings with a few words each. It fits no model."""
-        with self._store.reading() as ledger:
-            return overview(ledger)
+        with self._store.reading() as state:
+            return overview(state)
 
     def running(self) -> AbstractContextManager[None]:
         """Claim the record for one run; a second claim raises."""
@@ -444,72 +444,72 @@ class Study:
             self._record(Evaluate(evaluation=evaluation, changes=list(changes)))
 
     def __repr__(self) -> str:
-        with self._store.reading() as ledger:
-            recipe = ledger.choice.strategy.name
-            return f"<Study: {len(ledger.trials)} trials, recipe {recipe}, seed {ledger.seed}>"
+        with self._store.reading() as state:
+            recipe = state.choice.strategy.name
+            return f"<Study: {len(state.trials)} trials, recipe {recipe}, seed {state.seed}>"
 
     def _repr_html_(self) -> str:
         return html_table(self.overview()) + self.problem._repr_html_()
 
     @property
-    def _ledger(self) -> Ledger:
-        with self._store.reading() as ledger:
-            return ledger
+    def _state(self) -> StudyState:
+        with self._store.reading() as state:
+            return state
 
     def _warnings(self) -> tuple[str, ...]:
         """For a choice among the trials, which exact results make without a model."""
-        return () if recommend.is_model_free(self._adviser()) else self.diagnose().warnings
+        return () if recommend.is_model_free(self._engine()) else self.diagnose().warnings
 
-    def _adviser(self) -> Adviser:
+    def _engine(self) -> EngineClient:
         return self._current()[0]
 
-    def _current(self) -> tuple[Adviser, dict[str, Any]]:
+    def _current(self) -> tuple[EngineClient, dict[str, Any]]:
         """Each figure of a report asks the same again, so fits and answers are kept until a change."""
-        with self._store.reading() as ledger:
-            adviser = Adviser(Snapshot.of(ledger), ledger.choice.strategy, self._compute, self._trusted)
-        if (kept := self._answers) is None or kept[0] != adviser:
-            self._answers = kept = adviser, {}
+        with self._store.reading() as state:
+            engine = EngineClient(Snapshot.of(state), state.choice.strategy, self._compute, self._trusted)
+        if (kept := self._answers) is None or kept[0] != engine:
+            self._answers = kept = engine, {}
         return kept
 
-    def _recalled[Answer](self, question: str, answer: Callable[[Adviser], Answer]) -> Answer:
-        adviser, answers = self._current()
+    def _recalled[Answer](self, question: str, answer: Callable[[EngineClient], Answer]) -> Answer:
+        engine, answers = self._current()
         if question not in answers:
-            answers[question] = answer(adviser)
+            answers[question] = answer(engine)
         return deepcopy(cast(Answer, answers[question]))
 
     def _try_asking(self, n: int) -> list[Trial] | None:
         """`None` if an amendment landed meanwhile, as the points may break it."""
-        with self._store.reading() as ledger:
-            snapshot, choice = Snapshot.of(ledger), _next_choice(ledger, n)
-        proposal = Adviser(snapshot, choice.strategy, self._compute, self._trusted).propose(n)
+        with self._store.reading() as state:
+            snapshot, choice = Snapshot.of(state), _next_choice(state, n)
+        proposal = EngineClient(snapshot, choice.strategy, self._compute, self._trusted).propose(n)
         environment = Environment.current(self._compute)
-        with self._store.writing() as ledger:
-            if snapshot.events < ledger.must_see:
+        with self._store.writing() as state:
+            if snapshot.events < state.must_see:
                 return None
             if not (proposal.points or proposal.repeats):
                 reason = stopping.GAVE_UP if proposal.gave_up else None
-                raise SpaceExhausted(stopping.exhaustion(ledger.problem, reason).reason)
+                raise SpaceExhausted(stopping.exhaustion(state.problem, reason).reason)
             for note in proposal.fallbacks:
                 logger.warning("%s", note)
             ask = Ask(
                 n=n,
                 seen=snapshot.events,
-                first_id=len(ledger.trials),
+                first_id=len(state.trials),
                 points=proposal.points,
                 tags=proposal.tags if any(proposal.tags) else [],
                 repeats=proposal.repeats,
                 state=proposal.state,
                 fallbacks=proposal.fallbacks,
-                choice=None if choice.strategy == ledger.choice.strategy else choice,
-                environment=None if environment == ledger.environment else environment,
+                choice=None if choice.strategy == state.choice.strategy else choice,
+                environment=None if environment == state.environment else environment,
             )
             self._store.append(ask)
-            return _copies(ledger.trials[ask.first_id :])
+            return _copies(state.trials[ask.first_id :])
 
     def _amend(self, problem: Problem | None, recipe: Request | None, seed: int | None) -> list[str]:
-        with self._store.writing() as ledger:
-            request = ledger.recipe if recipe is None else recipe
-            self._record(amend := amendment(ledger, problem or ledger.problem, request, seed, self.record))
+        with self._store.writing() as state:
+            request = state.recipe if recipe is None else recipe
+            self._record(amend := amendment(state, problem or state.problem, request, seed, self.record))
             return amend.changes if amend else []
 
     def _record(self, change: Change | None) -> None:
@@ -517,17 +517,17 @@ class Study:
             self._store.append(change)
 
 
-def _resumed_compute(ledger: Ledger, given: Mapping[str, Any]) -> Compute:
+def _resumed_compute(state: StudyState, given: Mapping[str, Any]) -> Compute:
     """A device is taken from the record only once an ask has shown that it works."""
-    recorded = ledger.environment.compute.model_dump(exclude=set() if ledger.asks else {"device"})
+    recorded = state.environment.compute.model_dump(exclude=set() if state.asks else {"device"})
     return Compute.from_dict({**recorded, **given})
 
 
-def _next_choice(ledger: Ledger, n: int) -> Choice:
+def _next_choice(state: StudyState, n: int) -> Choice:
     """`auto` chooses afresh; any other recipe keeps the settings that were recorded."""
-    if ledger.recipe["name"] != "auto":
-        return ledger.choice
-    return choose(ledger.recipe, ledger.situation(n))
+    if state.recipe["name"] != "auto":
+        return state.choice
+    return choose(state.recipe, state.situation(n))
 
 
 def _copies(trials: Iterable[Trial]) -> list[Trial]:

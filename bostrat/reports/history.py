@@ -9,15 +9,15 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from bostrat.arguments import require_study, takes_study
 from bostrat.errors import BostratError
-from bostrat.insight import style
-from bostrat.insight.style import NothingToPlot, label, markers, styled
 from bostrat.problem import Problem, Trial
 from bostrat.problem.expression import Array
 from bostrat.problem.front import front_rows, reference_point, utilities
 from bostrat.problem.trials import counting
+from bostrat.reports import style
+from bostrat.reports.style import NothingToPlot, label, markers, styled
 from bostrat.study import Study
+from bostrat.study.arguments import require_study, takes_study
 
 _MAX_AXES, _MAX_LINES, _MAX_PAIRS = 10, 2000, 6
 _MAX_VOLUME_OBJECTIVES, _VOLUME_STEPS = 5, 100

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from bostrat.display import listed
 from bostrat.problem import Trial
 from bostrat.problem.replicates import Noise, noise_of
-from bostrat.proposing import Adviser
+from bostrat.study.client import EngineClient
 
 
-def reasons(adviser: Adviser, passed_over: Sequence[Trial]) -> Iterator[str]:
+def reasons(engine: EngineClient, passed_over: Sequence[Trial]) -> Iterator[str]:
     """There is none to give where noise is known to be there, and explains the measurements."""
-    problem, trials, lucky = adviser.snapshot.problem, adviser.snapshot.trials, list[Trial]()
+    problem, trials, lucky = engine.snapshot.problem, engine.snapshot.trials, list[Trial]()
     names = tuple(problem.objectives)
-    outliers = adviser.estimate([passed_over[0].params], names).outliers if passed_over else []
+    outliers = engine.estimate([passed_over[0].params], names).outliers if passed_over else []
     for trial in passed_over:
         odd = [(name, each[trial.id]) for name, each in zip(names, outliers, strict=True) if trial.id in each]
         if not odd:

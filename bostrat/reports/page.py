@@ -14,9 +14,9 @@ from plotly.offline import get_plotlyjs
 from bostrat.display import told_apart
 from bostrat.errors import BostratError
 from bostrat.files import as_path, replaced
-from bostrat.insight import plots
-from bostrat.insight.style import NothingToPlot, shown
 from bostrat.problem import Problem, Trial
+from bostrat.reports import plots
+from bostrat.reports.style import NothingToPlot, shown
 from bostrat.shell import quoted
 from bostrat.study import Study
 
@@ -51,7 +51,7 @@ def _is_report(path: Path) -> bool:
 
 def _page(study: Study) -> str:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("bostrat.insight", ""), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("bostrat.reports", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["shown"], templates.globals["told_apart"] = shown, told_apart
     figures = list(_figures(study))

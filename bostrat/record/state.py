@@ -7,7 +7,6 @@ from typing import Any, Self
 from bostrat.errors import BostratError
 from bostrat.problem import Comparison, Ending, Params, Problem, Trial
 from bostrat.problem.trials import Recheck, is_comparable
-from bostrat.recipes import Choice, Situation
 from bostrat.record.events import (
     PACING,
     Add,
@@ -27,12 +26,13 @@ from bostrat.record.events import (
     Tell,
     Transaction,
 )
+from bostrat.strategy import Choice, Situation
 
 _LASTING_STATE = ("design",)
 """What outlives any amendment: the place in the space-filling sequence, so that it does not repeat."""
 
 
-class Ledger:
+class StudyState:
     def __init__(self, header: Header) -> None:
         self.header = header
         self.problem = header.problem
@@ -45,7 +45,7 @@ class Ledger:
         """Each change in words, with the first trial after it."""
         self.pending: set[int] = set()
         self.budget_used = 0
-        self.state: dict[str, Any] = {}
+        self.part_states: dict[str, Any] = {}
         self.fallbacks: list[tuple[int, str]] = []
         self.comparisons: list[Comparison] = []
         self.borrowed: dict[str, list[Params]] = {}
@@ -142,7 +142,7 @@ class Ledger:
         self._adopt(ask.choice, ask.first_id)
         self.environment = ask.environment or self.environment
         self.fallbacks += [(ask.first_id, note) for note in ask.fallbacks]
-        self.state, self.ending = ask.state, None
+        self.part_states, self.ending = ask.state, None
         if trust := ask.state.get("trust"):
             self.region_lengths.append((ask.first_id, [region["length"] for region in trust["regions"]]))
         self.asks += 1
@@ -248,7 +248,9 @@ class Ledger:
     def _apply_amend(self, amend: Amend) -> None:
         self.problem, self.ending = _amended(self.problem, amend.problem), None
         if amend.recipe or amend.problem.keys() - PACING:
-            self.state = {key: self.state[key] for key in _LASTING_STATE if key in self.state}
+            self.part_states = {
+                key: self.part_states[key] for key in _LASTING_STATE if key in self.part_states
+            }
             self._outdated = len(self._trials)
         self.recipe = amend.recipe or self.recipe
         self.seed = self.seed if amend.seed is None else amend.seed

@@ -8,14 +8,14 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from bostrat.arguments import takes_study
 from bostrat.errors import BostratError
-from bostrat.insight import style
-from bostrat.insight.style import NothingToPlot, label, markers, styled
 from bostrat.problem import Categorical, Ordinal, Params
 from bostrat.problem.expression import Array
 from bostrat.problem.parameters import BaseParameter
+from bostrat.reports import style
+from bostrat.reports.style import NothingToPlot, label, markers, styled
 from bostrat.study import Study
+from bostrat.study.arguments import takes_study
 
 if TYPE_CHECKING:
     from bostrat.engine.analysis.cross_validation import Inspection

@@ -1,4 +1,4 @@
-"""The one road from a ledger to the engine, which asking, recommending and replaying share."""
+"""The one road from a record to the engine, which asking, recommending and replaying share."""
 
 import functools
 import gc
@@ -13,9 +13,9 @@ import numpy as np
 
 from bostrat.errors import BostratError
 from bostrat.problem import Comparison, Ending, Params, Problem, Trial
-from bostrat.recipes import Compute, Strategy
-from bostrat.recipes.parts import Plugin
-from bostrat.record.ledger import Ledger
+from bostrat.record.state import StudyState
+from bostrat.strategy import Compute, Strategy
+from bostrat.strategy.parts import Plugin
 
 if TYPE_CHECKING:
     from bostrat.engine.analysis.cross_validation import Inspection
@@ -39,16 +39,16 @@ class Snapshot:
     borrowed: dict[str, list[Params]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, ledger: Ledger) -> Self:
+    def of(cls, state: StudyState) -> Self:
         return cls(
-            ledger.problem,
-            tuple(ledger.trials),
-            ledger.state,
-            ledger.seed,
-            ledger.asks,
-            ledger.events,
-            tuple(ledger.comparisons),
-            ledger.borrowed,
+            state.problem,
+            tuple(state.trials),
+            state.part_states,
+            state.seed,
+            state.asks,
+            state.events,
+            tuple(state.comparisons),
+            state.borrowed,
         )
 
     def job(self, strategy: Strategy, compute: Compute, trusted: Collection[Plugin] | bool) -> Job:
@@ -76,7 +76,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Adviser:
+class EngineClient:
     """The engine's answers about one snapshot. It loads torch, so it is imported only when called."""
 
     snapshot: Snapshot

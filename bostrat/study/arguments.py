@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from bostrat.errors import BostratError
-from bostrat.study import Study
+from bostrat.study.study import Study
 
 
 def require_study(given: object) -> Study:

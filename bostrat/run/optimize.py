@@ -8,12 +8,12 @@ from typing import Any
 
 from bostrat.errors import BostratError, SpecError
 from bostrat.problem import Problem
-from bostrat.recipes import Request
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.loop import require_budget, run
 from bostrat.run.options import Options
 from bostrat.run.start import claimed
 from bostrat.run.worker.function import Given, ObjectiveFunction
+from bostrat.strategy import Request
 from bostrat.study import Study
 
 

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from bostrat.recipes.parts.base import Part, Trait
+from bostrat.strategy.parts.base import Part, Trait
 
 
 class BaseBatch(Part):

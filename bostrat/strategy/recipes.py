@@ -6,7 +6,7 @@ from typing import Any
 
 from bostrat.errors import SpecError, remedy
 from bostrat.problem import Problem
-from bostrat.recipes.strategy import Strategy
+from bostrat.strategy.strategy import Strategy
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,5 @@
+"""A study, and the answers that it gives."""
+
+from bostrat.study.study import Study
+
+__all__ = ["Study"]
