@@ -6,7 +6,7 @@ import pytest
 from running import LINE, UNIT
 
 from bostrat import Problem, SpecError
-from bostrat.run.template import Command
+from bostrat.run.template import CommandTemplate
 
 TEXT = "a; touch hit"
 NETWORK = Problem.from_dict(
@@ -53,12 +53,12 @@ SHELLS = [
     ],
 )
 def test_a_parameter_that_is_switched_off_takes_only_its_own_flag_with_it(template, on, off):
-    command = Command(template, NETWORK)
+    command = CommandTemplate(template, NETWORK)
     assert (command.fill({"momentum": 0.5}), command.fill({})) == (["run", *on], ["run", *off])
 
 
 def test_a_template_is_split_like_a_shell_line_but_keeps_names_whole():
-    command = Command("""run t={Temp (°C)'s} \\\n '{{"a b": {kind}}}' "{{kind}}" """, NETWORK)
+    command = CommandTemplate("""run t={Temp (°C)'s} \\\n '{{"a b": {kind}}}' "{{kind}}" """, NETWORK)
     assert command.fill({"Temp (°C)'s": 1e-7, "kind": True}) == ["run", "t=1e-07", '{"a b": true}', "{kind}"]
 
 
@@ -76,12 +76,12 @@ def test_a_template_is_split_like_a_shell_line_but_keeps_names_whole():
 @pytest.mark.parametrize("script", ["'echo {kind}'", "{kind}", "'echo $HOME {kind}'", "'ls {folder}'"])
 def test_text_is_refused_in_a_shells_script_whatever_its_options(shell, script):
     with pytest.raises(SpecError, match=r"a shell would run \{(kind|folder)\} as code"):
-        Command(f"{shell} {script}", NETWORK)
+        CommandTemplate(f"{shell} {script}", NETWORK)
 
 
 @pytest.mark.parametrize("shell", SHELLS)
 def test_text_after_a_shells_script_arrives_as_it_is(shell, tmp_path):
-    command = Command(shell + """ 'echo {word} "$1" "$2"' sh {kind} 'is {kind}'""", NETWORK)
+    command = CommandTemplate(shell + """ 'echo {word} "$1" "$2"' sh {kind} 'is {kind}'""", NETWORK)
     arguments = command.fill({"word": "relu", "kind": TEXT})
     printed = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert (printed, list(tmp_path.iterdir())) == (f"relu {TEXT} is {TEXT}\n", [])
@@ -105,15 +105,15 @@ def test_text_after_a_shells_script_arrives_as_it_is(shell, tmp_path):
 )
 def test_text_is_refused_in_the_code_of_other_programs(template):
     with pytest.raises(SpecError, match=r"\{kind\} would be run as code"):
-        Command(template, NETWORK)
+        CommandTemplate(template, NETWORK)
 
 
 def test_text_cannot_end_the_quotes_that_a_program_is_given():
     ligand = {"type": "categorical", "values": ["none", "2,2'-bipyridine"]}
     problem = Problem.from_dict(LINE | {"parameters": {"ligand": ligand}})
     with pytest.raises(SpecError, match=r"\{ligand\} would end the quotes"):
-        Command(["calc", "--run", "run('{ligand}')"], problem)
-    command = Command(["run", '{{"ligand": "{ligand}"}}'], problem)
+        CommandTemplate(["calc", "--run", "run('{ligand}')"], problem)
+    command = CommandTemplate(["run", '{{"ligand": "{ligand}"}}'], problem)
     assert command.fill({"ligand": "2,2'-bipyridine"})[1] == """{"ligand": "2,2'-bipyridine"}"""
 
 
@@ -130,5 +130,5 @@ def test_text_cannot_end_the_quotes_that_a_program_is_given():
     ],
 )
 def test_text_is_allowed_where_it_is_only_an_argument(template):
-    arguments = Command(template, NETWORK).fill({"word": "relu", "kind": TEXT, "folder": "a b"})
+    arguments = CommandTemplate(template, NETWORK).fill({"word": "relu", "kind": TEXT, "folder": "a b"})
     assert TEXT in arguments

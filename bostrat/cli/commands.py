@@ -14,7 +14,7 @@ from bostrat.cli.output import Report, reported, stop
 from bostrat.cli.progress import showing_progress
 from bostrat.run import loop
 from bostrat.run.config import Config
-from bostrat.run.importing import allow_imports_from
+from bostrat.run.imports import allow_imports_from
 from bostrat.run.worker.signals import Terminated
 from bostrat.shell import command
 from bostrat.study import Study

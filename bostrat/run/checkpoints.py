@@ -9,7 +9,7 @@ from bostrat.problem import Params, Problem, Trial
 from bostrat.problem.expression import Array
 
 
-class Lineage:
+class CheckpointIndex:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._relatives: dict[frozenset[tuple[str, Any]], list[Trial]] = defaultdict(list)

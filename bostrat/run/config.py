@@ -15,15 +15,15 @@ from bostrat.problem.problem import Texts
 from bostrat.record.amend import amendments
 from bostrat.record.journal import Journal
 from bostrat.record.store import Store
-from bostrat.run.document import Document
+from bostrat.run.document import YamlDocument
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.folders import default_folder
-from bostrat.run.importing import Named, allow_imports_from, import_plugin
+from bostrat.run.imports import FunctionReference, allow_imports_from, import_plugin
 from bostrat.run.loop import require_budget
 from bostrat.run.options import Options
 from bostrat.run.provenance import changes
-from bostrat.run.start import claimed
-from bostrat.run.worker.folder import Folder
+from bostrat.run.start import open_for_run
+from bostrat.run.worker.folder import TrialFolder
 from bostrat.sheets import read_candidates, read_results
 from bostrat.spec import Spec, located
 from bostrat.strategy import Compute, Situation, choose, normalise
@@ -60,8 +60,8 @@ class Config:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self._folder = self.path.parent.resolve()
-        self._document = Document(self.path)
-        with self._document.locating():
+        self._document = YamlDocument(self.path)
+        with self._document.line_numbers():
             self.settings = settings = Settings.from_dict(self._with_candidates(self._document.data))
             self.problem = problem = settings.problem
             self.choice = choose(
@@ -85,13 +85,13 @@ class Config:
         self._import_plugins()
         if (options := self.settings.evaluate) is None:
             return None
-        with self._document.locating(), located("evaluate"):
+        with self._document.line_numbers(), located("evaluate"):
             if (options.function is None) == (options.command is None):
                 raise SpecError(f"give one of the two: {_EXAMPLES}")
             load = None
             if options.function is not None:
                 with located("function"):
-                    (load := Named(options.function, self._folder))()
+                    (load := FunctionReference(options.function, self._folder))()
             return Evaluator(options, self.problem, self._folder, load)
 
     def open(self) -> Study:
@@ -116,7 +116,7 @@ class Config:
         trial_run, lenders = Study(self.problem), dict[str, Study | list[Params]]()
         for position, task in enumerate(self.settings.borrow):
             if (path := self._resolve(task)).exists() or task not in copied:
-                with self._document.locating(), located("borrow", position):
+                with self._document.line_numbers(), located("borrow", position):
                     lenders[task] = (
                         Study.load(path) if path.suffix == ".jsonl" else read_results(path, self.problem)
                     )
@@ -136,12 +136,12 @@ class Config:
             keep_results: Let the record's results count, though `evaluate` has changed.
             retry_failed: Make its failed trials pending again.
         """
-        with self._document.locating():
+        with self._document.line_numbers():
             with located("problem"):
                 require_budget(self.problem)
             if (evaluator := self.import_code()) is None:
                 raise SpecError(f"a run needs an objective; add {_EXAMPLES}", ("evaluate",))
-        with claimed(
+        with open_for_run(
             self.record, evaluator, self.open, keep_results=keep_results, retry_failed=retry_failed
         ) as study:
             yield study, evaluator
@@ -161,11 +161,11 @@ class Config:
             except SpaceExhausted:  # under safety limits, with added results as the only start
                 return None
         folder = (evaluator.folder or default_folder(self.record)) / "START" / str(suggested[0].id)
-        return evaluator.command_line(suggested[0], Folder(folder))
+        return evaluator.command_line(suggested[0], TrialFolder(folder))
 
     def _import_plugins(self) -> None:
         allow_imports_from(self._folder)
-        with self._document.locating():
+        with self._document.line_numbers():
             for slot, part in self.choice.strategy.filled.items():
                 if isinstance(part, Plugin):
                     with located("recipe", slot):

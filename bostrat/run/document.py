@@ -34,7 +34,7 @@ for _name in _TEXT_TAGS:
     _Constructor.add_constructor(_TAG + _name, SafeConstructor.construct_yaml_str)
 
 
-class Document:
+class YamlDocument:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines = re.split(r"\r\n?|\n", read_text(path, MAX_CONFIG_BYTES))
@@ -44,26 +44,26 @@ class Document:
         try:
             self._root: Node = yaml.compose(text)
             if self._root is None:
-                raise self._mistake(0, "the file is empty; start with `problem:`")
+                raise self._error(0, "the file is empty; start with `problem:`")
             self._inspect(yaml.constructor)
             self.data: Any = yaml.constructor.construct_document(self._root)
         except MarkedYAMLError as error:
-            raise self._syntax_mistake(error) from None
+            raise self._syntax_error(error) from None
         except ReaderError as error:
             line = text.count("\n", 0, error.position)
-            raise self._mistake(line, "a control character; remove it, and save the file as UTF-8") from None
+            raise self._error(line, "a control character; remove it, and save the file as UTF-8") from None
         except RecursionError:
-            raise self._mistake(yaml.reader.line, _TOO_DEEP) from None
+            raise self._error(yaml.reader.line, _TOO_DEEP) from None
         except (AssertionError, OverflowError, ValueError) as error:  # a bad %YAML version or \U escape
-            raise self._mistake(yaml.reader.line, f"not valid YAML ({error})") from None
+            raise self._error(yaml.reader.line, f"not valid YAML ({error})") from None
 
     @contextmanager
-    def locating(self) -> Iterator[None]:
+    def line_numbers(self) -> Iterator[None]:
         """Give any `SpecError` raised inside its file and line."""
         try:
             yield
         except SpecError as error:
-            raise self._mistake(self._line_of(error.path), error) from None
+            raise self._error(self._line_of(error.path), error) from None
 
     def _inspect(self, constructor: SafeConstructor) -> None:
         """Refuse what is not plain data, or too much of it, before any alias is written out."""
@@ -74,11 +74,11 @@ class Document:
             size += 1 + len(node.value)
             if size > MAX_CONFIG_EXPANSION:
                 message = f"aliases expand to over {MAX_CONFIG_EXPANSION:,} characters; use fewer"
-                raise self._mistake(self._line_of(path[:1]), SpecError(message, path[:1]))
+                raise self._error(self._line_of(path[:1]), SpecError(message, path[:1]))
             if len(path) > MAX_CONFIG_DEPTH:
-                raise self._mistake(node.start_mark.line, _TOO_DEEP)
-            if objection := _objection(node, constructor):
-                raise self._mistake(node.start_mark.line, SpecError(objection, path))
+                raise self._error(node.start_mark.line, _TOO_DEEP)
+            if objection := _why_invalid(node, constructor):
+                raise self._error(node.start_mark.line, SpecError(objection, path))
             if isinstance(node, MappingNode):
                 self._check_keys(node, path)
                 stack += [(child, (*path, pair[0].value)) for pair in node.value for child in pair]
@@ -92,10 +92,10 @@ class Document:
             line = key.start_mark.line
             if not isinstance(key, ScalarNode):
                 message = "a name cannot be a list or a mapping; put it in quotes"
-                raise self._mistake(line, SpecError(message, path))
+                raise self._error(line, SpecError(message, path))
             if key.value in lines:
                 message = f"already given on line {lines[key.value] + 1}; remove or rename one"
-                raise self._mistake(line, SpecError(message, (*path, key.value)))
+                raise self._error(line, SpecError(message, (*path, key.value)))
             lines[key.value] = line
 
     def _line_of(self, path: FieldPath) -> int:
@@ -113,16 +113,16 @@ class Document:
             line = start.start_mark.line
         return int(line)
 
-    def _syntax_mistake(self, error: MarkedYAMLError) -> BostratError:
+    def _syntax_error(self, error: MarkedYAMLError) -> BostratError:
         found, opened = error.problem_mark.line, (error.context_mark or error.problem_mark).line
         if "\t" in self._lines[min(found, len(self._lines) - 1)]:
-            return self._mistake(found, "YAML allows no tab here; use spaces")
+            return self._error(found, "YAML allows no tab here; use spaces")
         since = f" from line {opened + 1}" if opened != found else ""
         cause = f"{error.context}{since}, {error.problem}" if error.context else error.problem
         hint = "check the indentation and brackets, and quote text that holds : # or starts with a symbol"
-        return self._mistake(found, f"not valid YAML ({cause}); {hint}")
+        return self._error(found, f"not valid YAML ({cause}); {hint}")
 
-    def _mistake(self, line: int, message: object) -> BostratError:
+    def _error(self, line: int, message: object) -> BostratError:
         """`line` counts from 0. It is quoted, which shows the value as it was typed."""
         line = min(line, len(self._lines) - 1)
         source = self._shown(line)
@@ -145,7 +145,7 @@ def _indentation(line: str) -> int:
     return len(line) - len(line.lstrip(" \t-"))
 
 
-def _objection(node: Node, constructor: SafeConstructor) -> str | None:
+def _why_invalid(node: Node, constructor: SafeConstructor) -> str | None:
     if node.tag not in _PLAIN_TAGS:
         return f"the tag {str(node.tag).replace(_TAG, '!!')} is not allowed; remove it, or quote the text"
     if isinstance(node, ScalarNode) and node.tag != _TAG + "merge":

@@ -13,13 +13,12 @@ from typing import Any
 from bostrat.errors import SpecError, remedy
 from bostrat.problem import Problem, Trial
 from bostrat.problem.trials import NOISE_SUFFIX, WALL_TIME
-from bostrat.run.clusters import check_installed
 from bostrat.run.options import Cluster, Options
 from bostrat.run.redaction import Redactor, hide_credentials
-from bostrat.run.template import PROVIDED, Command, Text
-from bostrat.run.worker.folder import Folder
+from bostrat.run.template import PROVIDED, CommandTemplate, Template
+from bostrat.run.worker.folder import TrialFolder
 from bostrat.run.worker.function import Call, IsolatedCall, ObjectiveFunction
-from bostrat.run.worker.output import Format
+from bostrat.run.worker.output import OutputFormat
 from bostrat.run.worker.program import Program
 from bostrat.run.worker.task import Work
 from bostrat.spec import located
@@ -45,18 +44,18 @@ class Evaluator:
             raise SpecError("trials can be stopped early on one objective only; remove this", ("stop",))
         if isinstance(options.executor, Cluster):
             with located("executor"):
-                check_installed(options.executor)
+                options.executor.check_installed()
         # A function's process serves many trials, so nothing of one trial can be in its environment.
         allowed = dict.fromkeys(["worker"] if load else [*problem.parameters, *PROVIDED])
         self._env = {}
         for name, source in options.env.items():
             try:
-                self._env[name] = Text(source, allowed)
+                self._env[name] = Template(source, allowed)
             except SpecError as error:
                 raise SpecError(self.redact(error.message), ("env", name)) from None
         if load is None:
             with located("command"):
-                self._command = Command(options.command, problem)
+                self._command = CommandTemplate(options.command, problem)
                 self._check_program()
             named = self._command.names.union(*(text.names for text in self._env.values()))
             with located("result_file"):
@@ -64,7 +63,7 @@ class Evaluator:
             self._form = _read_format(options, problem)
             _warn_of_unused(problem, named)
 
-    def work(self, trial: Trial, worker: int, folder: Folder) -> Work:
+    def work(self, trial: Trial, worker: int, folder: TrialFolder) -> Work:
         options = self.options
         if self.load is None:
             return self._program(trial, worker, folder)
@@ -87,7 +86,7 @@ class Evaluator:
         """The command's arguments, with the placeholders that they hold."""
         return self._command.fill({name: f"{{{name}}}" for name in self._command.names})
 
-    def command_line(self, trial: Trial, folder: Folder) -> list[str]:
+    def command_line(self, trial: Trial, folder: TrialFolder) -> list[str]:
         """The arguments of a trial's command on the first worker, fit to be shown."""
         return [
             hide_credentials(word, self.options.env) for word in self._program(trial, 0, folder).arguments
@@ -96,7 +95,7 @@ class Evaluator:
     def function_env(self, worker: int) -> dict[str, str]:
         return self._filled_env({"worker": worker}) if self.load else {}
 
-    def _program(self, trial: Trial, worker: int, folder: Folder) -> Program:
+    def _program(self, trial: Trial, worker: int, folder: TrialFolder) -> Program:
         provided = (trial.id, worker, folder.path, folder.checkpoint, folder.settings, folder.result)
         values = dict(zip(PROVIDED, provided, strict=True)) | trial.params
         result_file = self._result_file and self._result_file.fill(values)
@@ -124,10 +123,10 @@ class Evaluator:
                 hint = "set variables under `env`"
             raise SpecError(f"there is no program {program!r}; {hint}")
 
-    def _read_result_file(self, allowed: Collection[str], provided: set[str]) -> Text | None:
+    def _read_result_file(self, allowed: Collection[str], provided: set[str]) -> Template | None:
         if self.options.result_file is None:
-            return Text("{result}", allowed) if "result" in provided else None
-        text = Text(self.options.result_file, allowed)
+            return Template("{result}", allowed) if "result" in provided else None
+        text = Template(self.options.result_file, allowed)
         parallel = self.options.executor or (self.options.workers or 1) > 1
         if parallel and text.names.isdisjoint(PROVIDED):
             raise SpecError(
@@ -141,7 +140,7 @@ def _warn_of_unused(problem: Problem, named: set[str]) -> None:
         logger.warning("the command is never told %s", ", ".join(f"{{{name}}}" for name in sorted(unused)))
 
 
-def _read_format(options: Options, problem: Problem) -> Format:
+def _read_format(options: Options, problem: Problem) -> OutputFormat:
     known = [*problem.outcomes, *(name + NOISE_SUFFIX for name in problem.outcomes)]
     missing = [name for name in problem.outcomes if name not in options.patterns and name != WALL_TIME]
     for name in options.patterns:
@@ -150,4 +149,4 @@ def _read_format(options: Options, problem: Problem) -> Format:
     patterns = {name: re.compile(pattern) for name, pattern in options.patterns.items()}
     progress = re.compile(options.progress) if options.progress else None
     measured = [name for name in problem.outcomes if name != WALL_TIME]
-    return Format(problem.outcomes, patterns, progress, measured)
+    return OutputFormat(problem.outcomes, patterns, progress, measured)

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bostrat.errors import BostratError
-from bostrat.run.worker.folder import Folder
+from bostrat.run.worker.folder import TrialFolder
 from bostrat.study import Study
 
 
 @dataclass(frozen=True)
-class Folders:
+class TrialFolders:
     root: Path
     lasting: bool
 
-    def __getitem__(self, trial_id: int) -> Folder:
-        return Folder(self.root / str(trial_id))
+    def __getitem__(self, trial_id: int) -> TrialFolder:
+        return TrialFolder(self.root / str(trial_id))
 
 
 def default_folder(record: Path) -> Path:
@@ -27,15 +27,15 @@ def default_folder(record: Path) -> Path:
 
 
 @contextmanager
-def folders_of(study: Study, chosen: Path | None) -> Iterator[Folders]:
+def trial_folders(study: Study, chosen: Path | None) -> Iterator[TrialFolders]:
     """Under the study's start time, so that a record begun again never meets the old one's results."""
     if (parent := chosen or (study.record and default_folder(study.record))) is None:
         with tempfile.TemporaryDirectory(prefix="bostrat-", ignore_cleanup_errors=True) as temporary:
-            yield Folders(Path(temporary), lasting=False)
+            yield TrialFolders(Path(temporary), lasting=False)
         return
     root = parent / re.sub(r"[^0-9T]", "", study.created.removesuffix("+00:00"))
     try:
         root.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise BostratError(f"cannot create {root}: {error.strerror}; choose another `folder`") from None
-    yield Folders(root, lasting=True)
+    yield TrialFolders(root, lasting=True)

@@ -12,16 +12,17 @@ from bostrat.errors import BostratError, SpaceExhausted, SpecError
 from bostrat.problem import Ending, Problem, Trial
 from bostrat.problem.stopping_rules import Stopping
 from bostrat.problem.trials import CONFIRMING, budgeted, costs
-from bostrat.run.attempts import Attempts
-from bostrat.run.checkpoints import Lineage
+from bostrat.run.attempts import RetryPolicy
+from bostrat.run.checkpoints import CheckpointIndex
 from bostrat.run.evaluator import Evaluator
-from bostrat.run.folders import Folders, folders_of
+from bostrat.run.executors import open_executor
+from bostrat.run.executors.base import TrialExecutor
+from bostrat.run.folders import TrialFolders, trial_folders
 from bostrat.run.outages import OutageMonitor, is_probe
-from bostrat.run.peers import Peers
+from bostrat.run.pruners import PrunerFactory
 from bostrat.run.recorder import Recorder
-from bostrat.run.worker.signals import ending_on_signals, sigterms
-from bostrat.run.worker.task import Outcome, Task
-from bostrat.run.workers import Workers, hired
+from bostrat.run.worker.signals import exit_on_signals, sigterms
+from bostrat.run.worker.task import Attempt, Task
 from bostrat.strategy.auto import LARGE_BATCH
 from bostrat.study import Study, stopping
 
@@ -52,89 +53,95 @@ def run(study: Study, evaluator: Evaluator, on_change: Callable[[Trial], None] =
         evaluator: What evaluates the trials, and where.
         on_change: Called with each trial that ends, or whose failure is taken back.
     """
-    with ending_on_signals(), folders_of(study, evaluator.folder) as folders:
-        return _Run(study, evaluator, folders, on_change).to_end()
+    with exit_on_signals(), trial_folders(study, evaluator.folder) as folders:
+        return _Loop(study, evaluator, folders, on_change).run()
 
 
-class _Run:
+class _Loop:
     def __init__(
-        self, study: Study, evaluator: Evaluator, folders: Folders, on_change: Callable[[Trial], None]
+        self, study: Study, evaluator: Evaluator, folders: TrialFolders, on_change: Callable[[Trial], None]
     ) -> None:
         self._study, self._evaluator, self._folders = study, evaluator, folders
         self._options, problem = evaluator.options, study.problem
-        self._attempts = Attempts(problem, self._options.retries, evaluator.redact)
+        self._retries = RetryPolicy(problem, self._options.retries, evaluator.redact)
         self._recorder = Recorder(study, self._options, on_change)
         for trial in study.pending:
-            self._take_over(trial)
-        self._outages = OutageMonitor(study, self._options.patience, self._recorder.announce, self._evidence)
-        self._lineage = Lineage(problem)
-        self._peers = self._options.stop and Peers(self._options.stop, problem, folders.root / "curves")
+            self._recover(trial)
+        self._outages = OutageMonitor(
+            study, self._options.patience, self._recorder.announce, self._log_excerpt
+        )
+        self._checkpoints = CheckpointIndex(problem)
+        self._pruners = self._options.stop and PrunerFactory(
+            self._options.stop, problem, folders.root / "curves"
+        )
         for trial in study.trials:
             self._observe(trial)
         self._queue: deque[Trial] = deque()
-        self._running: dict[Future[Outcome | None], Task] = {}
+        self._running: dict[Future[Attempt | None], Task] = {}
         self._probe: Trial | None = None
         self._ending = stopping.exhaustion(problem)
         self._asking, self._confirming = True, False
         self._deadline = time.monotonic() + (problem.stopping.seconds or math.inf)
         self._ask_seconds = math.inf
 
-    def to_end(self) -> Ending:
-        needed = len(self._study.pending) + self._allowance() + self._study.problem.stopping.reserved
-        with hired(self._evaluator, needed + self._outages.needs_last_check, self._folders) as workers:
-            self._work(workers)
-            if self._owes_confirmation():
+    def run(self) -> Ending:
+        needed = len(self._study.pending) + self._trials_left() + self._study.problem.stopping.reserved
+        with open_executor(
+            self._evaluator, needed + self._outages.needs_last_check, self._folders
+        ) as executor:
+            self._drain(executor)
+            if self._needs_confirmation():
                 self._asking, self._confirming = False, True
                 self._study.confirm()
-                self._work(workers)
+                self._drain(executor)
         self._study.end(self._ending)
         return self._ending
 
-    def _take_over(self, trial: Trial) -> None:
+    def _recover(self, trial: Trial) -> None:
         """Record what an earlier run's worker left, but for a failure, as the script may be fixed by now."""
         folder = self._folders[trial.id]
-        if saved := folder.saved_outcome(self._key(trial)):
-            outcome = self._attempts.judged(Outcome(**saved))
-            if not outcome.failed or self._study.problem.safety:
-                self._recorder.record(trial, outcome)
+        if saved := folder.saved_attempt(self._key(trial)):
+            attempt = self._retries.validate(Attempt(**saved))
+            if not attempt.failed or self._study.problem.safety:
+                self._recorder.record(trial, attempt)
                 return
-            folder.discard_outcome()
+            folder.discard_attempt()
         if is_probe(trial) or not trial.admissible:
             self._study.cancel(trial.id)
             folder.cancel()  # a killed run's worker may still be at it
         if not trial.admissible:
             logger.warning("trial %d is cancelled, as the problem no longer allows it", trial.id)
 
-    def _work(self, workers: Workers) -> None:
+    def _drain(self, executor: TrialExecutor) -> None:
         while True:
-            self._reap()
-            if len(self._running) < workers.count and self._replenish(workers):
-                self._launch(workers)
+            self._collect()
+            if len(self._running) < executor.count and self._fill_queue(executor):
+                self._launch(executor)
             elif self._running:
                 wait(self._running, return_when=FIRST_COMPLETED)
             elif not (self._outages.needs_last_check and self._open_probe()):
                 self._outages.finish()
                 return
 
-    def _owes_confirmation(self) -> bool:
+    def _needs_confirmation(self) -> bool:
         """Once only, however often a finished run is started again."""
         if not self._study.problem.stopping.confirm or self._ending == stopping.TIME:
             return False
         asked = [trial for trial in budgeted(self._study.trials) if not is_probe(trial)]
         return bool(asked) and asked[-1].why != CONFIRMING
 
-    def _reap(self) -> None:
+    def _collect(self) -> None:
         for future in [future for future in self._running if future.done()]:
-            outcome, trial = future.result(), self._study.trial(self._running.pop(future).id)
+            attempt, trial = future.result(), self._study.trial(self._running.pop(future).id)
             self._observe(trial)
             if is_probe(trial):
                 self._probe = None
-            if outcome and outcome.failed:
-                self._outages.failed(trial, outcome.reason)
-            elif outcome and self._outages.worked(trial):
+            if attempt and attempt.failed:
+                self._outages.failed(trial, attempt.reason)
+            elif attempt and self._outages.worked(trial):
                 self._asking = not self._confirming  # those failures may have met a stopping rule
 
-    def _replenish(self, workers: Workers) -> bool:
+    def _fill_queue(self, executor: TrialExecutor) -> bool:
         """Whether there is a trial to launch. Pending ones come before new ones."""
         if self._outages.suspects_outage and not self._probe:
             return self._open_probe()
@@ -144,7 +151,7 @@ class _Run:
             self._ending = stopping.TIME
             return False
         if not self._queue:
-            self._queue.extend(self._waiting() or self._ask(workers))
+            self._queue.extend(self._waiting() or self._ask(executor))
         return bool(self._queue)
 
     def _open_probe(self) -> bool:
@@ -160,29 +167,29 @@ class _Run:
         surplus = self._study.budget_used - (self._study.problem.budget or math.inf)
         return pending[: -int(surplus)] if surplus > 0 else pending
 
-    def _launch(self, workers: Workers) -> None:
-        self._reap()  # what ended during the ask may be an ancestor or a peer
-        free = set(range(workers.count)) - {task.worker for task in self._running.values()}
+    def _launch(self, executor: TrialExecutor) -> None:
+        self._collect()  # what ended during the ask may be an ancestor or a peer
+        free = set(range(executor.count)) - {task.worker for task in self._running.values()}
         while self._queue and free:
             trial = self._queue.popleft()
             if self._study.trial(trial.id).status == "pending":  # another process may have settled it
                 # Its old worker may still be at work, and hold the GPU that goes with its number.
                 earlier = self._folders[trial.id].worker
                 free.remove(worker := earlier if earlier is not None and earlier in free else min(free))
-                task = self._task(trial, worker, workers)
+                task = self._task(trial, worker, executor)
                 self._outages.started(trial)
-                self._running[workers.attend(self._see_through, workers, trial, task)] = task
+                self._running[executor.submit(self._evaluate, executor, trial, task)] = task
             elif trial == self._probe:
                 self._probe = None
 
-    def _ask(self, workers: Workers) -> list[Trial]:
+    def _ask(self, executor: TrialExecutor) -> list[Trial]:
         problem = self._study.problem
         shares = any(parameter.shared for parameter in problem.parameters.values())
-        if self._options.synchronous or shares or workers.count == 1:
-            batch = problem.batch_size if problem.batch_size > 1 else workers.count
-            n = 0 if self._running else min(batch, self._allowance())
+        if self._options.synchronous or shares or executor.count == 1:
+            batch = problem.batch_size if problem.batch_size > 1 else executor.count
+            n = 0 if self._running else min(batch, self._trials_left())
         else:
-            n = min(workers.count - len(self._running), self._allowance(), self._affordable())
+            n = min(executor.count - len(self._running), self._trials_left(), self._affordable())
             # Workers that start together end together, and then all wait for the last point of each ask.
             if n < LARGE_BATCH and self._ask_seconds < _QUICK_ASK_SECONDS:
                 n = min(n, _FEW)
@@ -205,9 +212,9 @@ class _Run:
             and (ending := self._study.should_stop())
         ):
             self._ending, self._asking = ending, False
-        return self._asking and self._allowance() > 0
+        return self._asking and self._trials_left() > 0
 
-    def _allowance(self) -> float:
+    def _trials_left(self) -> float:
         """How many more trials the budgets allow. Pending ones count against both."""
         problem, used = self._study.problem, self._study.budget_used
         spent = self._study.cost_used if problem.cost_budget else 0
@@ -233,11 +240,11 @@ class _Run:
             return math.inf
         return max(0, math.ceil((problem.cost_budget - sum(charges)) / dearest))
 
-    def _task(self, trial: Trial, worker: int, workers: Workers) -> Task:
+    def _task(self, trial: Trial, worker: int, executor: TrialExecutor) -> Task:
         folder = self._folders[trial.id]
         folder.uncancel()
-        running = [task.id for task in self._running.values()] if workers.count > 1 else None
-        checkpoints = (self._folders[each].checkpoint for each in self._lineage.ancestors(trial))
+        running = [task.id for task in self._running.values()] if executor.count > 1 else None
+        checkpoints = (self._folders[each].checkpoint for each in self._checkpoints.ancestors(trial))
         return Task(
             trial.id,
             trial.params,
@@ -245,7 +252,7 @@ class _Run:
             folder,
             self._evaluator.work(trial, worker, folder),
             self._options.timeout,
-            self._peers.pruning(trial, running) if self._peers else None,
+            self._pruners.for_trial(trial, running) if self._pruners else None,
             next((checkpoint for checkpoint in checkpoints if checkpoint.is_dir()), None),
             self._key(trial),
         )
@@ -257,21 +264,21 @@ class _Run:
         )
         return json.dumps([trial.params, len(trial.former), evaluation], sort_keys=True)
 
-    def _see_through(self, workers: Workers, trial: Trial, task: Task) -> Outcome | None:
+    def _evaluate(self, executor: TrialExecutor, trial: Trial, task: Task) -> Attempt | None:
         before = sigterms.count()
-        outcome = self._attempts.run(task, workers.perform)
+        attempt = self._retries.run(task, executor.run_task)
         # A scheduler ends the run together with its local workers, which may go first.
-        if outcome is None or (outcome.failed and sigterms.count() > before):
+        if attempt is None or (attempt.failed and sigterms.count() > before):
             return None
-        self._recorder.record(trial, outcome)
-        return outcome
+        self._recorder.record(trial, attempt)
+        return attempt
 
     def _observe(self, trial: Trial) -> None:
-        self._lineage.observe(trial)
-        if self._peers:
-            self._peers.observe(trial)
+        self._checkpoints.observe(trial)
+        if self._pruners:
+            self._pruners.observe(trial)
 
-    def _evidence(self, trial_id: int) -> list[str]:
+    def _log_excerpt(self, trial_id: int) -> list[str]:
         """The end of a trial's log, and where the rest is."""
         folder = self._folders[trial_id]
         log = folder.log("stderr").tail(_SHOWN_LINES) or folder.log("stdout").tail(_SHOWN_LINES)

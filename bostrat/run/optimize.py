@@ -11,8 +11,8 @@ from bostrat.problem import Problem
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.loop import require_budget, run
 from bostrat.run.options import Options
-from bostrat.run.start import claimed
-from bostrat.run.worker.function import Given, ObjectiveFunction
+from bostrat.run.start import open_for_run
+from bostrat.run.worker.function import ObjectiveFunction, PicklableFunction
 from bostrat.strategy import Request
 from bostrat.study import Study
 
@@ -60,7 +60,7 @@ def optimize(
         )
     if misplaced := evaluate.keys() & {"function", "command"}:
         raise SpecError("pass it as the first argument", (min(misplaced),))
-    load = Given(objective) if callable(objective) else None
+    load = PicklableFunction(objective) if callable(objective) else None
     options = Options.from_dict(evaluate if load else {**evaluate, "command": objective})
     evaluator = Evaluator(options, problem, Path.cwd(), load)
     if load and not (evaluator.in_process or options.executor):
@@ -68,7 +68,7 @@ def optimize(
     open_study = functools.partial(Study, problem, recipe, seed, threads=threads, device=device)
     open_study()  # in memory, so that a mistake is found before any file is made
     open_record = functools.partial(open_study, record)
-    with claimed(
+    with open_for_run(
         record, evaluator, open_record, keep_results=keep_results, retry_failed=retry_failed
     ) as study:
         run(study, evaluator)

@@ -1,5 +1,6 @@
 """How trials are evaluated: a config's `evaluate` block, and the keywords of `optimize`."""
 
+import importlib.util
 import re
 from collections.abc import Mapping
 from concurrent.futures import Executor
@@ -72,6 +73,12 @@ class Cluster(Spec):
         if self.slurm is not None and not (self.slurm.keys().isdisjoint({"processes", "n_workers"})):
             raise SpecError("each job is one worker; set their number with `workers`", ("slurm",))
         return self
+
+    def check_installed(self) -> None:
+        """Refuse a cluster whose libraries are missing."""
+        needed = ["distributed"] if self.dask else ["dask_jobqueue", "cryptography"]
+        if missing := [module for module in needed if importlib.util.find_spec(module) is None]:
+            raise SpecError(f"this needs {missing[0]}; install bostrat with its [dask] extra")
 
 
 class Options(Spec):

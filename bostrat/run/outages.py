@@ -58,12 +58,17 @@ class OutageMonitor:
         study: Study,
         patience: int,
         on_retry: Callable[[int], None],
-        evidence: Callable[[int], list[str]],
+        log_excerpt: Callable[[int], list[str]],
     ) -> None:
         """`on_retry` hears of each failure that is taken back. `evidence` gives lines of a trial's log."""
-        self._study, self._patience, self._on_retry, self._evidence = study, patience, on_retry, evidence
-        self._doubtful: dict[int, _Failure] = {}
-        self._doubtful_at_start: dict[int, list[int]] = {}
+        self._study, self._patience, self._on_retry, self._log_excerpt = (
+            study,
+            patience,
+            on_retry,
+            log_excerpt,
+        )
+        self._unconfirmed: dict[int, _Failure] = {}
+        self._unconfirmed_at_start: dict[int, list[int]] = {}
         """For each running trial, the failures that its success would vouch for."""
         self._streak: Counter[str] = Counter()
         """The kinds of failure since the last success."""
@@ -82,19 +87,19 @@ class OutageMonitor:
         for trial in reversed([trial for trial in unfinished if trial.execution and patience]):
             if trial.status != "failed":
                 break
-            self._doubt(trial, trial.reason or "")
-        self._inherited = set(self._doubtful)
+            self._track(trial, trial.reason or "")
+        self._inherited = set(self._unconfirmed)
 
     @property
     def suspects_outage(self) -> bool:
         """Whether to start no trial but a probe. Each probe that works doubles the patience."""
         patience = self._patience * 2**self._passed_probes
-        return bool(self._doubtful) and bool(self._failed_probe or _is_too_many(self._streak, patience))
+        return bool(self._unconfirmed) and bool(self._failed_probe or _is_too_many(self._streak, patience))
 
     @property
     def needs_last_check(self) -> bool:
         """Whether the run should not end on the failures that are in doubt. A lone one is no outage."""
-        kinds = Counter(failure.kind for failure in self._doubtful.values())
+        kinds = Counter(failure.kind for failure in self._unconfirmed.values())
         repeated = {kind for kind, count in kinds.items() if count > 1}
         return bool(repeated) and (self._streak.total() > 1 or not repeated <= self._reproduced)
 
@@ -102,77 +107,77 @@ class OutageMonitor:
         """Open a repeat of a trial that worked, unless there is none or that has just failed."""
         if self._failed_probe or not self._has_worked or (original := self._cheapest_success()) is None:
             return None
-        logger.warning("%d trials have failed, so trial %d is run again", len(self._doubtful), original.id)
+        logger.warning("%d trials have failed, so trial %d is run again", len(self._unconfirmed), original.id)
         return self._study.repeat(original, _PROBING)
 
     def started(self, trial: Trial) -> None:
         """Note that a trial is given to a worker."""
-        self._doubtful_at_start[trial.id] = list(self._doubtful)
+        self._unconfirmed_at_start[trial.id] = list(self._unconfirmed)
 
     def worked(self, trial: Trial) -> bool:
         """Note a result or an early stop, and say whether failures were taken back."""
         self._streak.clear()
         self._has_worked = True
         self._passed_probes += is_probe(trial)
-        earlier = self._doubtful_at_start.pop(trial.id)
-        vouched = [self._doubtful.pop(each) for each in earlier if each in self._doubtful]
-        if not self._doubtful:
+        earlier = self._unconfirmed_at_start.pop(trial.id)
+        followed = [self._unconfirmed.pop(each) for each in earlier if each in self._unconfirmed]
+        if not self._unconfirmed:
             self._failed_probe = None
         if self._study.problem.safety:  # what failed is never run again unasked
             return False
         chosen = [each.id for each in self._retrying.pop(trial.id, []) if each.id != trial.id]
         awaited = {group[0].kind: group for group in self._retrying.values()}
-        for kind, group in self._suspects(vouched, after_probe=is_probe(trial)).items():
+        for kind, group in self._suspects(followed, after_probe=is_probe(trial)).items():
             self._suspected.add(kind)
             if kind in awaited:
                 awaited[kind] += group
             else:
                 self._retrying[group[-1].id] = group
                 chosen.append(group[-1].id)
-        for trial_id in (retried := self._take_back(chosen)):
+        for trial_id in (retried := self._retry(chosen)):
             logger.warning("trial %d is tried again, as its failure may have been an outage", trial_id)
         return bool(retried)
 
     def failed(self, trial: Trial, reason: str) -> None:
         """Note a failure or a loss."""
-        del self._doubtful_at_start[trial.id]
+        del self._unconfirmed_at_start[trial.id]
         if is_probe(trial):
-            self._failed_probe = trial if self._doubtful else None
+            self._failed_probe = trial if self._unconfirmed else None
         elif group := self._retrying.pop(trial.id, None):
             self._reproduced.add(group[0].kind)
-        elif self._patience and self._doubt(trial, reason):
+        elif self._patience and self._track(trial, reason):
             # With no success to probe, only new points can lead out of a region that really crashes.
-            self._streak[self._doubtful[trial.id].kind] += self._has_worked or not trial.former
+            self._streak[self._unconfirmed[trial.id].kind] += self._has_worked or not trial.former
 
     def finish(self) -> None:
         """Call when nothing runs any more. It raises if the objective is broken."""
-        kinds = Counter(failure.kind for failure in self._doubtful.values())
+        kinds = Counter(failure.kind for failure in self._unconfirmed.values())
         if kinds and (self.suspects_outage or (not self._has_worked and _is_too_many(kinds, self._patience))):
-            self._give_up()
+            self._raise_outage()
         if not self._has_worked:  # with no success beside them, failures say nothing about the place
             with self._study.transaction():
-                for failure in self._doubtful.values():
+                for failure in self._unconfirmed.values():
                     self._study.fail(failure.id, failure.reason, learn=False, correction=True)
 
-    def _suspects(self, vouched: list[_Failure], *, after_probe: bool) -> dict[str, list[_Failure]]:
+    def _suspects(self, followed: list[_Failure], *, after_probe: bool) -> dict[str, list[_Failure]]:
         """The failures that may have been an outage, by kind. One that is alone of its kind was not."""
-        counts = Counter(each.kind for each in (*vouched, *self._doubtful.values()))
+        counts = Counter(each.kind for each in (*followed, *self._unconfirmed.values()))
         suspects = defaultdict(list)
-        for each in vouched:
-            telling = counts[each.kind] > 1 or each.kind in self._suspected or each.id in self._inherited
+        for each in followed:
+            is_repeated = counts[each.kind] > 1 or each.kind in self._suspected or each.id in self._inherited
             if each.id not in self._retried and (
-                after_probe or (telling and each.kind not in self._reproduced)
+                after_probe or (is_repeated and each.kind not in self._reproduced)
             ):
                 suspects[each.kind].append(each)
         return suspects
 
-    def _doubt(self, trial: Trial, reason: str) -> bool:
+    def _track(self, trial: Trial, reason: str) -> bool:
         """A measurement past a safety limit is never in doubt."""
         if trial.status == "failed" and not breaches(self._study.problem, [trial]):
-            self._doubtful[trial.id] = _Failure(trial.id, _kind(trial, reason), reason)
-        return trial.id in self._doubtful
+            self._unconfirmed[trial.id] = _Failure(trial.id, _signature(trial, reason), reason)
+        return trial.id in self._unconfirmed
 
-    def _take_back(self, ids: Collection[int]) -> list[int]:
+    def _retry(self, ids: Collection[int]) -> list[int]:
         with self._study.transaction():  # another process may have corrected some
             failed = [each for each in ids if self._study.trial(each).status == "failed"]
             retried = [trial.id for trial in self._study.retry_failed(failed)]
@@ -192,8 +197,8 @@ class OutageMonitor:
         cost = dict(zip(usable, costs(problem, usable), strict=True))
         return min(usable, key=lambda each: (each.status != "completed", cost[each], -each.id), default=None)
 
-    def _give_up(self) -> NoReturn:
-        study, failures = self._study, list(self._doubtful.values())
+    def _raise_outage(self) -> NoReturn:
+        study, failures = self._study, list(self._unconfirmed.values())
         kind, count = Counter(each.kind for each in failures).most_common(1)[0]
         shown = next(each for each in failures if each.kind == kind)
         tally = f"{count} failed in the same way" if count == len(failures) else f"{len(failures)} failed"
@@ -205,16 +210,16 @@ class OutageMonitor:
         with study.transaction():
             if study.problem.safety and probe:
                 first, *others = failures
-                for each in self._take_back([failure.id for failure in others]):
+                for each in self._retry([failure.id for failure in others]):
                     study.cancel(each)  # the next run suggests them again if they are still safe
                 remedy = (
                     f"Fix the objective and run again. Trial {first.id} may have done the damage, so it "
                     "alone still counts as failed; if it did not, add --retry-failed (or retry_failed=True)."
                 )
             else:
-                self._take_back([failure.id for failure in failures])
+                self._retry([failure.id for failure in failures])
             study.end(Ending(rule=OUTAGE, reason=summary))
-        lines = [f"{summary}.", f"Trial {shown.id}: {shown.reason}", *self._evidence(shown.id), remedy]
+        lines = [f"{summary}.", f"Trial {shown.id}: {shown.reason}", *self._log_excerpt(shown.id), remedy]
         lines.append("If their settings are to blame, set `patience` to 0.")
         if study.record is None:
             lines.append("The results so far are in this error's `study`.")
@@ -228,7 +233,7 @@ def _is_too_many(kinds: Counter[str], patience: int) -> bool:
     return max(kinds.values(), default=0) >= patience or kinds.total() >= 2 * patience
 
 
-def _kind(trial: Trial, reason: str) -> str:
+def _signature(trial: Trial, reason: str) -> str:
     """An error, less the settings, times and ids that make each trial's wording differ."""
     for value in trial.params.values():
         if isinstance(value, str) and value:

@@ -17,7 +17,7 @@ from bostrat.run.outages import OUTAGE
 from bostrat.run.redaction import CREDENTIAL, hide_credentials
 from bostrat.study import Study
 
-_BESIDE_THE_POINT = re.compile(rf"{CREDENTIAL.pattern}|(^|_)(THREADS|VISIBLE_DEVICES)$", re.IGNORECASE)
+_IRRELEVANT = re.compile(rf"{CREDENTIAL.pattern}|(^|_)(THREADS|VISIBLE_DEVICES)$", re.IGNORECASE)
 """Credentials are rotated, and devices and threads go with the workers. Neither changes a result."""
 _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".r", ".jl", ".m", ".js", ".mjs", ".ts", ".pl", ".rb", ".lua"}
 """Other files among the arguments may be outputs, or data too large to read."""
@@ -39,7 +39,7 @@ def describe(evaluator: Evaluator, study: Study, rewrite: Callable[[str], str] =
         env={
             name: _hash(rewrite(value), study.created + name)
             for name, value in options.env.items()
-            if "{worker}" not in value and not _BESIDE_THE_POINT.search(name)
+            if "{worker}" not in value and not _IRRELEVANT.search(name)
         },
         scripts=_scripts(evaluator),
         record=study.record and str(study.record),

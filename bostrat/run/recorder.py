@@ -8,7 +8,7 @@ from bostrat.errors import RecordError
 from bostrat.problem import Execution, Trial
 from bostrat.run.options import Options
 from bostrat.run.outages import is_probe
-from bostrat.run.worker.task import Outcome
+from bostrat.run.worker.task import Attempt
 from bostrat.study import Study
 
 logger = logging.getLogger("bostrat")
@@ -22,20 +22,20 @@ class Recorder:
         self._warned: set[str] = set()
         self._lock = threading.Lock()
 
-    def record(self, trial: Trial, outcome: Outcome) -> None:
+    def record(self, trial: Trial, attempt: Attempt) -> None:
         """Settle a trial with an outcome that has been judged."""
         with self._lock:
-            if outcome.failed:
-                logger.warning("trial %d failed: %s", trial.id, outcome.reason)
-            if (mistake := self._reporting_mistake(outcome)) and mistake not in self._warned:
-                self._warned.add(mistake)
-                logger.warning("trial %d %s", trial.id, mistake)
+            if attempt.failed:
+                logger.warning("trial %d failed: %s", trial.id, attempt.reason)
+            if (warning := self._curve_warning(attempt)) and warning not in self._warned:
+                self._warned.add(warning)
+                logger.warning("trial %d %s", trial.id, warning)
             try:
                 with self._study.transaction():
-                    self._settle(trial, outcome)
+                    self._settle(trial, attempt)
             except RecordError:
-                if outcome.status == "finished":  # its folder may be on the same full disk
-                    logger.warning("trial %d is not recorded yet; it gave %s", trial.id, _numbers(outcome))
+                if attempt.status == "finished":  # its folder may be on the same full disk
+                    logger.warning("trial %d is not recorded yet; it gave %s", trial.id, _numbers(attempt))
                 raise
             self._on_change(self._study.trial(trial.id))
 
@@ -44,29 +44,29 @@ class Recorder:
         with self._lock:
             self._on_change(self._study.trial(trial_id))
 
-    def _settle(self, trial: Trial, outcome: Outcome) -> None:
+    def _settle(self, trial: Trial, attempt: Attempt) -> None:
         study, budget = self._study, self._study.problem.budget
-        execution = Execution.from_dict({name: getattr(outcome, name) for name in Execution.model_fields})
+        execution = Execution.from_dict({name: getattr(attempt, name) for name in Execution.model_fields})
         past_budget = budget and study.budget_used > budget - study.problem.stopping.reserved
         if study.trial(trial.id).settled:
             logger.warning("trial %d was told elsewhere meanwhile, and keeps that result", trial.id)
-        elif is_probe(trial) and (outcome.failed or past_budget):
+        elif is_probe(trial) and (attempt.failed or past_budget):
             study.cancel(trial.id)
-        elif outcome.status == "stopped":
+        elif attempt.status == "stopped":
             study.stop(trial.id, execution)
-        elif outcome.result is not None:  # NaN too, for the values beside it
-            study.tell(trial.id, outcome.result, execution=execution)
+        elif attempt.result is not None:  # NaN too, for the values beside it
+            study.tell(trial.id, attempt.result, execution=execution)
         else:
-            study.fail(trial.id, outcome.reason, learn=outcome.status == "failed", execution=execution)
+            study.fail(trial.id, attempt.reason, learn=attempt.status == "failed", execution=execution)
 
-    def _reporting_mistake(self, outcome: Outcome) -> str | None:
+    def _curve_warning(self, attempt: Attempt) -> str | None:
         """What keeps early stopping from working, though nothing fails."""
         options = self._options
-        if outcome.swapped:
+        if attempt.swapped:
             return (
                 "seems to report its value and step in each other's place; the order is report(step, value)"
             )
-        if outcome.status != "finished" or outcome.curve or not (options.stop or options.progress):
+        if attempt.status != "finished" or attempt.curve or not (options.stop or options.progress):
             return None
         if options.progress:
             cause = "the `progress` pattern matched no line with a number"
@@ -77,8 +77,8 @@ class Recorder:
         return f"reported no intermediate value, so none can be stopped early: {cause}"
 
 
-def _numbers(outcome: Outcome) -> object:
+def _numbers(attempt: Attempt) -> object:
     """Its result without any text, which may hold a secret."""
-    if not isinstance(outcome.result, dict):
-        return outcome.result
-    return {name: value for name, value in outcome.result.items() if isinstance(value, int | float)}
+    if not isinstance(attempt.result, dict):
+        return attempt.result
+    return {name: value for name, value in attempt.result.items() if isinstance(value, int | float)}

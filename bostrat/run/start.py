@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from bostrat.record.store import Store
 from bostrat.run import provenance
-from bostrat.run.clusters import check_usable
 from bostrat.run.evaluator import Evaluator
+from bostrat.run.executors import slurm
 from bostrat.run.options import Cluster
 from bostrat.study import Study
 
@@ -16,7 +16,7 @@ logger = logging.getLogger("bostrat")
 
 
 @contextmanager
-def claimed(
+def open_for_run(
     record: str | os.PathLike[str] | None,
     evaluator: Evaluator,
     open_study: Callable[[], Study],
@@ -34,8 +34,8 @@ def claimed(
         retry_failed: Whether to make its failed trials pending again.
     """
     store, changes = Store(record), []
-    if isinstance(cluster := evaluator.options.executor, Cluster):
-        check_usable(cluster, evaluator.folder or (store.journal.path if store.journal else None))
+    if isinstance(cluster := evaluator.options.executor, Cluster) and cluster.slurm is not None:
+        slurm.check_usable(evaluator.folder or (store.journal.path if store.journal else None))
     with store.running():
         if record is not None and store.holds_study():
             changes = provenance.changes(evaluator, earlier := Study.load(record))

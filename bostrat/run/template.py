@@ -28,7 +28,7 @@ _QUOTED = re.compile(r"""(['"])\{([^{}]+)\}\1""")
 _OPERATOR = re.compile(r"\|\|?|&&?|<|\d?>>?|\d?>&\d")
 
 
-class Text:
+class Template:
     """One argument, path or variable. As in `str.format`, a literal brace is doubled."""
 
     def __init__(self, source: str, allowed: Collection[str]) -> None:
@@ -45,20 +45,20 @@ class Text:
         """`None` if it names a parameter that is switched off."""
 
         def replacement(token: re.Match[str]) -> str:
-            return token[0][0] if token[1] is None else _spelled(values[token[1]])
+            return token[0][0] if token[1] is None else _as_argument(values[token[1]])
 
         return _TOKEN.sub(replacement, self.source) if self.names <= values.keys() else None
 
 
-class Command:
+class CommandTemplate:
     """Groups of arguments. A group that names a parameter that is switched off is left out."""
 
     def __init__(self, template: str | Sequence[str | list[str]], problem: Problem) -> None:
         allowed = dict.fromkeys([*problem.parameters, *PROVIDED])
         conditional = {name for name, parameter in problem.parameters.items() if parameter.when}
-        self._groups: list[list[Text]] = []
+        self._groups: list[list[Template]] = []
         for item in _split(template) if isinstance(template, str) else template:
-            group = [Text(source, allowed) for source in ([item] if isinstance(item, str) else item)]
+            group = [Template(source, allowed) for source in ([item] if isinstance(item, str) else item)]
             if isinstance(item, str) and _is_value_of(item, conditional) and self._ends_in_flag():
                 self._groups[-1] += group
             elif group:
@@ -118,7 +118,7 @@ class Command:
                     )
 
 
-def _shell_scripts(arguments: Sequence[Text]) -> Iterator[Text]:
+def _shell_scripts(arguments: Sequence[Template]) -> Iterator[Template]:
     """The arguments that may be the script of a shell's `-c`.
 
     Which one it is depends on the shell's other options. But a script can read later arguments only
@@ -136,7 +136,7 @@ def _shell_scripts(arguments: Sequence[Text]) -> Iterator[Text]:
         follows_shell = bool(_SHELL.fullmatch(PurePath(argument.source).name))
 
 
-def _other_code(arguments: Sequence[Text]) -> Iterator[Text]:
+def _other_code(arguments: Sequence[Template]) -> Iterator[Template]:
     """Code for any other program, as in `python -c`, `su -c` or `sbatch --wrap`, and all that follows ssh."""
     previous, is_remote, is_one_liner = "", False, False
     for argument in arguments:
@@ -159,7 +159,7 @@ def _literal(source: str) -> str:
     return _TOKEN.sub(lambda token: "_" if token[1] else token[0], source)
 
 
-def _spelled(value: Any) -> str:
+def _as_argument(value: Any) -> str:
     return str(value) if isinstance(value, str | PurePath) else json.dumps(value)
 
 
@@ -172,7 +172,7 @@ def _may_be_text(parameter: Any) -> bool:
 
 
 def _spellings(parameter: Any) -> Iterator[str]:
-    return map(_spelled, getattr(parameter, "values", None) or [getattr(parameter, "value", None)])
+    return map(_as_argument, getattr(parameter, "values", None) or [getattr(parameter, "value", None)])
 
 
 def _split(template: str) -> list[str]:

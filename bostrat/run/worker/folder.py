@@ -16,7 +16,7 @@ _RESERVED_BYTES = 32_768
 
 
 @dataclass(frozen=True)
-class Folder:
+class TrialFolder:
     path: Path
 
     @property
@@ -50,7 +50,7 @@ class Folder:
             return None
 
     @property
-    def attempt(self) -> str | None:
+    def attempt_id(self) -> str | None:
         """The submission that last began the trial."""
         try:
             return (self.path / ".attempt").read_text()
@@ -71,7 +71,7 @@ class Folder:
             (self.path / ".cancel").unlink()
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Waits while another worker has the trial, such as one that outlived its coordinator."""
         from filelock import FileLock  # slow to import, and `bostrat status` never needs it
 
@@ -80,12 +80,12 @@ class Folder:
             yield
 
     def prepare(
-        self, params: Mapping[str, Any], worker: int, attempt: str, inherited_checkpoint: Path | None
+        self, params: Mapping[str, Any], worker: int, attempt_id: str, inherited_checkpoint: Path | None
     ) -> None:
         """Start an attempt. An earlier one's checkpoint goes, as it may have been cut off mid-write."""
         self.settings.write_text(json.dumps(params, ensure_ascii=False), encoding="utf-8")
         (self.path / ".worker").write_text(str(worker))
-        (self.path / ".attempt").write_text(attempt)
+        (self.path / ".attempt").write_text(attempt_id)
         self.result.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoint, ignore_errors=True)
         if inherited_checkpoint:
@@ -97,22 +97,22 @@ class Folder:
         self.checkpoint.mkdir(exist_ok=True)
         return self.checkpoint
 
-    def save_outcome(self, key: str, outcome: Mapping[str, Any]) -> None:
+    def save_attempt(self, key: str, attempt: Mapping[str, Any]) -> None:
         """All of it or nothing."""
         with self._draft.open("r+b") as file:
-            file.write(json.dumps({"key": key, **outcome}).encode())
+            file.write(json.dumps({"key": key, **attempt}).encode())
             file.truncate()
         self._draft.replace(self._outcome)
 
-    def saved_outcome(self, key: str) -> dict[str, Any] | None:
+    def saved_attempt(self, key: str) -> dict[str, Any] | None:
         """Only if it was saved under this key."""
         try:
-            outcome: dict[str, Any] = json.loads(self._outcome.read_bytes())
+            attempt: dict[str, Any] = json.loads(self._outcome.read_bytes())
         except OSError, ValueError:
             return None
-        return outcome if outcome.pop("key", None) == key else None
+        return attempt if attempt.pop("key", None) == key else None
 
-    def discard_outcome(self) -> None:
+    def discard_attempt(self) -> None:
         self._outcome.unlink(missing_ok=True)
 
     @property

@@ -15,15 +15,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bostrat.errors import BostratError
-from bostrat.run.worker.folder import Folder
-from bostrat.run.worker.perform import attempt
-from bostrat.run.worker.processes import POLL_SECONDS, Sandbox, cause_of_death
-from bostrat.run.worker.signals import Terminated, insisting_on_signals
+from bostrat.run.worker.folder import TrialFolder
+from bostrat.run.worker.processes import POLL_SECONDS, WorkerProcess, cause_of_death
+from bostrat.run.worker.runner import run_attempt
+from bostrat.run.worker.signals import Terminated, reraise_signals
 from bostrat.run.worker.task import (
     INTERRUPTED,
+    Abort,
+    Attempt,
     Curve,
-    Ended,
-    Outcome,
     RunningTrial,
     Task,
     as_float,
@@ -37,7 +37,7 @@ _IDLE_SECONDS = 10
 _thread = threading.local()
 
 
-class Given:
+class PicklableFunction:
     """A function that the caller holds. Closures and lambdas travel too, pickled once and only if need be."""
 
     def __init__(self, function: ObjectiveFunction) -> None:
@@ -82,12 +82,12 @@ class Call:
     owns_process: bool
     """Whether nothing else prints meanwhile, so that all output can go to the trial's logs."""
 
-    def evaluate(self, task: Task) -> Outcome:
+    def evaluate(self, task: Task) -> Attempt:
         self.warm_up()
-        with insisting_on_signals(), _output_to(task.folder) if self.owns_process else nullcontext():
-            outcome = measure(task, lambda curve, _: self._call(task, curve))
+        with reraise_signals(), _output_to(task.folder) if self.owns_process else nullcontext():
+            attempt = measure(task, lambda curve, _: self._call(task, curve))
         # Its process has had SIGTERM, on which some trainers return what they have so far.
-        return Outcome("lost", INTERRUPTED) if self.owns_process and task.folder.cancelled else outcome
+        return Attempt("lost", INTERRUPTED) if self.owns_process and task.folder.cancelled else attempt
 
     def warm_up(self) -> None:
         """Import the function before any clock starts. The trial itself will report an error in that."""
@@ -104,7 +104,7 @@ class Call:
         except (Exception, SystemExit) as error:
             task.folder.log("stderr").append(traceback.format_exc())
             code = error.code if isinstance(error, SystemExit) else getattr(error, "returncode", None)
-            raise Ended(exit_status(code), f"{type(error).__name__}: {error!s:.2000}") from None
+            raise Abort(exit_status(code), f"{type(error).__name__}: {error!s:.2000}") from None
 
 
 @dataclass(frozen=True)
@@ -116,24 +116,27 @@ class IsolatedCall:
     run_id: str
     """A child is reused within a run only, as the function's file may be edited between runs."""
 
-    def evaluate(self, task: Task) -> Outcome:
+    def evaluate(self, task: Task) -> Attempt:
         call, key = Call(self.load, owns_process=True), (self.run_id, self.env)
         if getattr(_thread, "key", None) != key:
-            _thread.key, _thread.sandbox = key, Sandbox(self.env, outlives_parent=False, idle=_IDLE_SECONDS)
-        sandbox: Sandbox = _thread.sandbox
+            _thread.key, _thread.process = (
+                key,
+                WorkerProcess(self.env, outlives_parent=False, idle=_IDLE_SECONDS),
+            )
+        process: WorkerProcess = _thread.process
 
         def supervise(*_: object) -> Any:
             try:
-                _await(sandbox.submit(call.warm_up), replace(task, timeout=None))
-                return _await(sandbox.submit(attempt, replace(task, work=call)), task)
+                _await(process.submit(call.warm_up), replace(task, timeout=None))
+                return _await(process.submit(run_attempt, replace(task, work=call)), task)
             except BaseException as error:
                 _thread.key = None
-                sandbox.kill()
+                process.kill()
                 if isinstance(error, BrokenExecutor):
-                    raise Ended("killed", cause_of_death(error)) from None
+                    raise Abort("killed", cause_of_death(error)) from None
                 raise
 
-        supervised = measure(replace(task, pruning=None), supervise)
+        supervised = measure(replace(task, new_pruner=None), supervise)
         return supervised.result or supervised
 
 
@@ -162,7 +165,7 @@ def _scalar(value: Any) -> Any:
 
 
 @contextmanager
-def _output_to(folder: Folder) -> Iterator[None]:
+def _output_to(folder: TrialFolder) -> Iterator[None]:
     """By descriptor, so that what compiled code and child processes print goes there too."""
     logs, done = {1: folder.log("stdout"), 2: folder.log("stderr")}, threading.Event()
 

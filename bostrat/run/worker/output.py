@@ -28,7 +28,7 @@ _SEPARATOR = re.compile(r"[,;\t|│┃]")
 
 
 @dataclass(frozen=True)
-class Format:
+class OutputFormat:
     outcomes: Sequence[str]
     """The first is the objective whose intermediate values are followed."""
     patterns: Mapping[str, re.Pattern[str]]
@@ -38,7 +38,7 @@ class Format:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PatternMatch:
     """The last match of a pattern in one stream."""
 
     text: str
@@ -46,13 +46,13 @@ class Sighting:
     repeated: bool
 
 
-class Reader:
+class OutputParser:
     """Takes one stream line by line, and keeps only the latest findings.
 
     A progress line stands for the result only until something follows that looks like a result itself.
     """
 
-    def __init__(self, form: Format, curve: Curve | None, *, reads_json: bool) -> None:
+    def __init__(self, form: OutputFormat, curve: Curve | None, *, reads_json: bool) -> None:
         self.form, self._curve, self._reads_json = form, curve, reads_json
         self._reports = 0
         self._block: list[str] = []
@@ -75,7 +75,7 @@ class Reader:
         self._header: list[str] = []
         """The columns of the table that is being printed, if an outcome is among them."""
         self._absence = re.compile(rf"(?<![a-z])(?:{names})\W*[:=]\s*(?:none|null|n/?a)\b", re.IGNORECASE)
-        self.matched: dict[str, Sighting] = {}
+        self.matched: dict[str, PatternMatch] = {}
         self.object: dict[str, Any] = {}
         """The last JSON object that names an outcome."""
         self.provisional = False
@@ -94,7 +94,7 @@ class Reader:
             for match in pattern.finditer(line)
         ]
         for name, text in found:
-            self.matched[name] = Sighting(text, time.monotonic(), repeated=name in self.matched)
+            self.matched[name] = PatternMatch(text, time.monotonic(), repeated=name in self.matched)
         if progress := self.form.progress and self.form.progress.search(line):
             self._reports += 1
             self._report(progress.groupdict().get("step", self._reports), progress["value"])
@@ -110,7 +110,7 @@ class Reader:
         elif not (self._read_block(line) or found or progress) and self._supersedes(line):
             self.superseded_by = line
 
-    def objection(self, number: str) -> str:
+    def contradiction(self, number: str) -> str:
         """The line that gives the outcome another value, unless another such line gives it this one."""
         stated = [each for each in self._conclusions.values() if each]
         if not stated or any(agree(number, each["number"] + (each["percent"] or "")) for each in stated):

@@ -21,7 +21,7 @@ GRACE_SECONDS = 2.0
 _busy = threading.Lock()
 
 
-class Sandbox:
+class WorkerProcess:
     """One reusable process. Each has a pool of its own, so that its crash breaks no other."""
 
     def __init__(self, env: Mapping[str, str], *, outlives_parent: bool, idle: float | None = None) -> None:

@@ -15,9 +15,9 @@ from typing import Any
 
 from bostrat.limits import MAX_LINE_LENGTH, MAX_LOG_BYTES
 from bostrat.run.worker.folder import Log
-from bostrat.run.worker.output import Format, Reader, agree, as_number
+from bostrat.run.worker.output import OutputFormat, OutputParser, agree, as_number
 from bostrat.run.worker.processes import POLL_SECONDS, describe_exit, end_processes
-from bostrat.run.worker.task import Curve, Ended, Outcome, Task, exit_status, measure
+from bostrat.run.worker.task import Abort, Attempt, Curve, Task, exit_status, measure
 
 _CHUNK_BYTES = 65_536
 _DRAIN_SECONDS = 1
@@ -31,20 +31,23 @@ class Program:
     arguments: Sequence[str]
     directory: Path
     env: Mapping[str, str] = field(repr=False)
-    form: Format
+    form: OutputFormat
     result_file: Path | None
 
-    def evaluate(self, task: Task) -> Outcome:
+    def evaluate(self, task: Task) -> Attempt:
         task.folder.make_checkpoint()
         return measure(task, functools.partial(self._run, task))
 
     def _run(self, task: Task, curve: Curve, stop_clock: Callable[[], object]) -> Any:
-        out, err = Reader(self.form, curve, reads_json=True), Reader(self.form, curve, reads_json=False)
+        out, err = (
+            OutputParser(self.form, curve, reads_json=True),
+            OutputParser(self.form, curve, reads_json=False),
+        )
         earlier_file = _version(self.result_file)
         process = self._start(task)
         pumps = [
-            threading.Thread(target=_pump, args=(pipe, task.folder.log(stream), reader), daemon=True)
-            for pipe, stream, reader in ((process.stdout, "stdout", out), (process.stderr, "stderr", err))
+            threading.Thread(target=_pump, args=(pipe, task.folder.log(stream), parser), daemon=True)
+            for pipe, stream, parser in ((process.stdout, "stdout", out), (process.stderr, "stderr", err))
         ]
         try:
             for pump in pumps:
@@ -62,11 +65,11 @@ class Program:
         if code:
             last_words = (err.last_line or out.last_line).strip()
             reason = f"{self.arguments[0]} {describe_exit(code)}: {last_words:.500}".removesuffix(": ")
-            raise Ended(exit_status(code), reason)
+            raise Abort(exit_status(code), reason)
         if self.result_file is None:
             return _result(out, out, err, "its output")
         if _version(self.result_file) in (None, earlier_file):
-            raise Ended("failed", f"it did not write {self.result_file}")
+            raise Abort("failed", f"it did not write {self.result_file}")
         return _result(self._read(self.result_file), out, err, str(self.result_file))
 
     def _start(self, task: Task) -> subprocess.Popen[bytes]:
@@ -81,20 +84,20 @@ class Program:
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            raise Ended("failed", f"cannot start {self.arguments[0]}: {error}") from None
+            raise Abort("failed", f"cannot start {self.arguments[0]}: {error}") from None
 
-    def _read(self, path: Path) -> Reader:
+    def _read(self, path: Path) -> OutputParser:
         try:
             if path.stat().st_size > MAX_LOG_BYTES:
-                raise Ended("failed", f"{path} is over the limit of {MAX_LOG_BYTES:,} bytes")
+                raise Abort("failed", f"{path} is over the limit of {MAX_LOG_BYTES:,} bytes")
             text = path.read_text(encoding="utf-8-sig", errors="replace")
         except OSError as error:
-            raise Ended("failed", f"cannot read {path}: {error.strerror}") from None
-        reader = Reader(self.form, None, reads_json=True)
+            raise Abort("failed", f"cannot read {path}: {error.strerror}") from None
+        parser = OutputParser(self.form, None, reads_json=True)
         for line in text.splitlines():
-            reader.read(line)
-        reader.read_json(text)  # one object may span the lines
-        return reader
+            parser.read(line)
+        parser.read_json(text)  # one object may span the lines
+        return parser
 
 
 def _await(process: subprocess.Popen[bytes], task: Task, curve: Curve) -> int:
@@ -114,7 +117,7 @@ def _drain(pumps: Sequence[threading.Thread]) -> None:
         pump.join(deadline - time.monotonic())
 
 
-def _pump(pipe: io.BufferedReader, log: Log, reader: Reader) -> None:
+def _pump(pipe: io.BufferedReader, log: Log, parser: OutputParser) -> None:
     """A carriage return ends a line too, as progress bars use it. Of an overlong line the end is read."""
     decoder, unfinished = codecs.getincrementaldecoder("utf-8-sig")("replace"), ""
     with pipe:
@@ -123,43 +126,43 @@ def _pump(pipe: io.BufferedReader, log: Log, reader: Reader) -> None:
             first, *others = text.replace("\r", "\n").split("\n")
             *lines, unfinished = unfinished[-MAX_LINE_LENGTH:] + first, *others
             for line in lines:
-                reader.read(line)
-    reader.read(unfinished)
+                parser.read(line)
+    parser.read(unfinished)
 
 
-def _result(reader: Reader, out: Reader, err: Reader, source: str) -> Any:
+def _result(parser: OutputParser, out: OutputParser, err: OutputParser, source: str) -> Any:
     """What `reader` has found, which has read the result file if there is one, and is `out` otherwise."""
-    form, from_file = reader.form, {} if reader is out else reader.matched
+    form, from_file = parser.form, {} if parser is out else parser.matched
     matched = {
         name: as_number(from_file[name].text if name in from_file else _last_match(name, out, err))
         for name in err.matched | out.matched | from_file
     }
     unmatched = [name for name in form.patterns if name in form.outcomes and name not in matched]
-    outdated = reader.superseded_by or (reader.provisional and unmatched)
-    if result := matched if outdated else reader.object | matched:
+    outdated = parser.superseded_by or (parser.provisional and unmatched)
+    if result := matched if outdated else parser.object | matched:
         for name in form.measured[:1]:
-            if reader is out and out.provisional and name in result.keys() - matched.keys():
+            if parser is out and out.provisional and name in result.keys() - matched.keys():
                 _require_agreement(str(result[name]), err)
         return result
     if form.patterns:
-        raise Ended("failed", f"no pattern matched {source}")
-    if isinstance(number := as_number(reader.last_line), float):
-        _require_agreement(reader.last_line, *([out, err] if reader is out else [reader]))
+        raise Abort("failed", f"no pattern matched {source}")
+    if isinstance(number := as_number(parser.last_line), float):
+        _require_agreement(parser.last_line, *([out, err] if parser is out else [parser]))
         return number
     if not form.measured:
         return None
-    if reader.superseded_by:
-        raise Ended(
+    if parser.superseded_by:
+        raise Abort(
             "failed",
-            f"cannot read the result {reader.superseded_by[-200:]!r} in {source}; "
+            f"cannot read the result {parser.superseded_by[-200:]!r} in {source}; "
             "print a JSON object on a line of its own, or give `patterns`",
         )
-    ending = f"it ends with {reader.last_line[-200:]!r}" if reader.last_line else "it is empty"
-    hint = "; `patterns` can read other forms" if reader.last_line else ""
-    raise Ended("failed", f"{source} has no JSON line with {form.outcomes[0]!r}; {ending}{hint}")
+    ending = f"it ends with {parser.last_line[-200:]!r}" if parser.last_line else "it is empty"
+    hint = "; `patterns` can read other forms" if parser.last_line else ""
+    raise Abort("failed", f"{source} has no JSON line with {form.outcomes[0]!r}; {ending}{hint}")
 
 
-def _last_match(name: str, out: Reader, err: Reader) -> str:
+def _last_match(name: str, out: OutputParser, err: OutputParser) -> str:
     """The later of a pattern's last matches in the two streams."""
     if name not in out.matched or name not in err.matched:
         return (out.matched | err.matched)[name].text
@@ -170,18 +173,18 @@ def _last_match(name: str, out: Reader, err: Reader) -> str:
         return printed.text if printed.arrived > logged.arrived else logged.text
     if logged.repeated and not printed.repeated:  # a progress bar, and then the result
         return printed.text
-    raise Ended(
+    raise Abort(
         "failed",
         f"the pattern for {name!r} matched {printed.text!r:.200} in standard output and {logged.text!r:.200} "
         "in standard error, too close together to tell which came last; make it match the result only",
     )
 
 
-def _require_agreement(number: str, *readers: Reader) -> None:
+def _require_agreement(number: str, *parsers: OutputParser) -> None:
     """A bare number or a progress line is not known to be the result, so it must not be contradicted."""
-    for reader in readers:
-        if line := reader.objection(number):
-            raise Ended(
+    for parser in parsers:
+        if line := parser.contradiction(number):
+            raise Abort(
                 "failed",
                 f"the line {line[-200:]!r} disagrees with {number.strip():.200}, the last value printed; "
                 "print the result as a JSON object, or give `patterns`",

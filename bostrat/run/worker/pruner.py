@@ -22,7 +22,7 @@ _NANS_BESIDE_PEER, _NANS_ALONE = 2, 10
 """So many NaNs in a row are a divergence. With no peer to show otherwise, a few may be usual."""
 
 
-class Peer(NamedTuple):
+class PeerCurve(NamedTuple):
     steps: Sequence[float]
     best_so_far: Sequence[float]
     """As utilities, of which larger is better."""
@@ -56,7 +56,7 @@ class SharedCurves:
         with suppress(OSError), (self.folder / str(self.own_id)).open("ab") as file:
             file.write(array("d", [step, best]))
 
-    def peers(self) -> list[Peer]:
+    def peers(self) -> list[PeerCurve]:
         """As many as can be read: a slow or full disk must cost no trial its result."""
         found = []
         with suppress(OSError):
@@ -65,13 +65,13 @@ class SharedCurves:
             for each in sorted(ids, key=lambda each: abs(each - self.own_id))[:MAX_PEERS]:
                 content = (self.folder / str(each)).read_bytes()
                 numbers = array("d", content[: len(content) // 16 * 16])  # its last pair may be half written
-                found.append(Peer(numbers[::2], numbers[1::2]))
+                found.append(PeerCurve(numbers[::2], numbers[1::2]))
         return [peer for peer in found if peer.steps]
 
 
-@dataclass(frozen=True)
-class Pruning:
-    """All that a worker needs to stop its trial early."""
+@dataclass
+class Pruner:
+    """Decides whether to stop one attempt early. A rung is a step at which it is judged."""
 
     rule: Literal["median", "halving"]
     after: int
@@ -79,67 +79,60 @@ class Pruning:
     eta: float
     sign: int
     target: float | None
-    ended: Sequence[Peer]
+    ended: Sequence[PeerCurve]
     shared: SharedCurves | None
 
-
-class Pruner:
-    """Follows one attempt. A rung is a step at which it is judged."""
-
-    def __init__(self, pruning: Pruning) -> None:
-        self._pruning = pruning
+    def __post_init__(self) -> None:
         self._best = -math.inf
         self._first_step: float | None = None
-        self._next_rung = pruning.grace if pruning.rule == "median" else max(pruning.grace, math.ulp(0))
+        self._next_rung = self.grace if self.rule == "median" else max(self.grace, math.ulp(0))
         self._unjudged: list[tuple[float, float]] = []
         """The rungs that could not be judged yet, each with the best value by then."""
         self._follows_rung = False
         self._nans = 0
-        if pruning.shared:
-            pruning.shared.clear()
+        if self.shared:
+            self.shared.clear()
 
     def has_diverged(self, step: float, value: float) -> bool:
         """Whether the values up to this one have stopped being finite."""
         self._nans = 0 if math.isfinite(value) else self._nans + 1
-        if step < self._pruning.grace or self._nans < _NANS_BESIDE_PEER:
+        if step < self.grace or self._nans < _NANS_BESIDE_PEER:
             return False
-        return self._nans >= _NANS_ALONE or any(peer.reported(step) for peer in self._pruning.ended)
+        return self._nans >= _NANS_ALONE or any(peer.reported(step) for peer in self.ended)
 
-    def is_hopeless(self, step: float, value: float) -> bool:
+    def should_prune(self, step: float, value: float) -> bool:
         """Take a finite value, and say whether the trial has fallen behind its peers."""
-        pruning = self._pruning
-        utility = pruning.sign * value if pruning.target is None else -abs(value - pruning.target)
+        utility = self.sign * value if self.target is None else -abs(value - self.target)
         self._best = max(self._best, utility)
         at_rung, follows_rung = step >= self._next_rung, self._follows_rung
         self._follows_rung = at_rung
         if at_rung:
             self._unjudged.append((step, self._best))
             self._advance(step)
-        if pruning.shared and (at_rung or follows_rung):
-            pruning.shared.append(step, self._best)
+        if self.shared and (at_rung or follows_rung):
+            self.shared.append(step, self._best)
         return bool(self._unjudged) and (at_rung or follows_rung) and self._judge(step)
 
     def _advance(self, step: float) -> None:
         if self._first_step is None:
-            self._first_step, self._next_rung = step, self._pruning.grace or step
-        if self._pruning.rule == "median":
+            self._first_step, self._next_rung = step, self.grace or step
+        if self.rule == "median":
             self._next_rung = math.nextafter(step + _MEDIAN_SPACING * (step - self._first_step), math.inf)
         while self._next_rung <= step:
-            self._next_rung *= self._pruning.eta
+            self._next_rung *= self.eta
 
     def _judge(self, step: float) -> bool:
         """At the latest rung that enough peers have reached."""
-        pruning = self._pruning
-        running = pruning.shared.peers() if pruning.shared else []
-        peers = [*pruning.ended, *running]
+        running = self.shared.peers() if self.shared else []
+        peers = [*self.ended, *running]
         furthest = max([step, *(peer.steps[-1] for peer in peers)])
         for rung, own in reversed(self._unjudged):
             reached = [best for peer in peers if (best := peer.best_by(rung)) is not None]
             # Until someone has gone further, it may be the last step, where stopping would save nothing.
-            if len(reached) >= pruning.after and rung < furthest:
+            if len(reached) >= self.after and rung < furthest:
                 self._unjudged = [each for each in self._unjudged if each[0] > rung]
-                if pruning.rule == "halving":
-                    return own < _quantile(reached, 1 - 1 / pruning.eta)
+                if self.rule == "halving":
+                    return own < _quantile(reached, 1 - 1 / self.eta)
                 # Without those that were stopped on the way, each step would halve the field again.
                 behind = [peer.best_so_far[-1] for peer in running if peer.steps[-1] < rung]
                 return own < _quantile(reached + behind, 1 / 2)

@@ -103,7 +103,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def ending_on_signals() -> Iterator[None]:
+def exit_on_signals() -> Iterator[None]:
     """Treat SIGTERM and a closed terminal as Ctrl-C, unless the caller or `nohup` handles them."""
 
     def terminate(number: int, _: object) -> NoReturn:
@@ -114,12 +114,12 @@ def ending_on_signals() -> Iterator[None]:
             return signal.default_int_handler
         return terminate if current == signal.SIG_DFL else None
 
-    with _handling(replacement), sigterms.listening():
+    with _replace_handlers(replacement), sigterms.listening():
         yield
 
 
 @contextmanager
-def insisting_on_signals() -> Iterator[None]:
+def reraise_signals() -> Iterator[None]:
     """Raise again what a signal raised inside: scikit-learn catches Ctrl-C and returns a half-done fit.
 
     A SIGTERM that went to a handler of the function's own is passed on to the caller's.
@@ -136,7 +136,7 @@ def insisting_on_signals() -> Iterator[None]:
             raise
 
     before, callers = sigterms.count(), signal.getsignal(signal.SIGTERM)
-    with _handling(lambda current: functools.partial(noting, current) if callable(current) else None):
+    with _replace_handlers(lambda current: functools.partial(noting, current) if callable(current) else None):
         yield
     if raised:
         raise raised[0]
@@ -145,14 +145,14 @@ def insisting_on_signals() -> Iterator[None]:
 
 
 @contextmanager
-def keeping_handlers() -> Iterator[None]:
+def preserve_handlers() -> Iterator[None]:
     """Undo what is done to the signals' handlers inside, as by an import."""
-    with _handling(lambda current: current):
+    with _replace_handlers(lambda current: current):
         yield
 
 
 @contextmanager
-def _handling(replacement: Callable[[Any], Handler | None]) -> Iterator[None]:
+def _replace_handlers(replacement: Callable[[Any], Handler | None]) -> Iterator[None]:
     with ExitStack() as restore:
         for number in ENDING_SIGNALS:
             if _in_main_thread() and (handler := replacement(signal.getsignal(number))) is not None:

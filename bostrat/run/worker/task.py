@@ -12,22 +12,22 @@ from typing import Any, Literal, Protocol
 
 from bostrat.errors import BostratError
 from bostrat.limits import MAX_CURVE_POINTS
-from bostrat.run.worker.folder import Folder
-from bostrat.run.worker.pruner import Pruner, Pruning
+from bostrat.run.worker.folder import TrialFolder
+from bostrat.run.worker.pruner import Pruner
 
-Status = Literal["finished", "failed", "stopped", "killed", "lost"]
+AttemptStatus = Literal["finished", "failed", "stopped", "killed", "lost"]
 """A `lost` attempt was cut off from outside. A `killed` one may have been, or may have run out of memory."""
 
 INTERRUPTED = "the run was interrupted"
 
 _KILL_SIGNALS = (1, 2, 9, 15)
 """SIGHUP, SIGINT, SIGKILL and SIGTERM, which a scheduler or an operator may have sent."""
-_TELLING_REPORTS = 3
+_SWAP_CHECK_REPORTS = 3
 
 
 @dataclass(frozen=True)
-class Outcome:
-    status: Status
+class Attempt:
+    status: AttemptStatus
     reason: str = ""
     result: Any = None
     curve: Sequence[tuple[float, float]] = ()
@@ -47,7 +47,7 @@ class Outcome:
 
 
 class Work(Protocol):
-    def evaluate(self, task: Task) -> Outcome: ...
+    def evaluate(self, task: Task) -> Attempt: ...
 
 
 @dataclass(frozen=True)
@@ -55,32 +55,32 @@ class Task:
     id: int
     params: dict[str, Any]
     worker: int
-    folder: Folder
+    folder: TrialFolder
     work: Work
     timeout: float | None
-    pruning: Pruning | None
+    new_pruner: Callable[[], Pruner] | None
     inherited_checkpoint: Path | None
     key: str
     """A saved outcome counts only under the key of the task that made it."""
-    attempt: str = ""
+    attempt_id: str = ""
     """Differs for each submission, which shows when an executor runs one a second time."""
 
-    def interruption(self, since: float) -> Ended | None:
+    def interruption(self, since: float) -> Abort | None:
         """Why an evaluation that began at the monotonic time `since` must end now, if it must."""
         if self.timeout is not None and time.monotonic() - since > self.timeout:
-            return Ended("failed", f"timed out after {self.timeout:g} s")
-        return Ended("lost", INTERRUPTED) if self.folder.cancelled else None
+            return Abort("failed", f"timed out after {self.timeout:g} s")
+        return Abort("lost", INTERRUPTED) if self.folder.cancelled else None
 
 
-class Ended(BaseException):
+class Abort(BaseException):
     """Ends an evaluation without a result. An objective's `except Exception` lets it pass."""
 
-    def __init__(self, status: Status, reason: str = "") -> None:
+    def __init__(self, status: AttemptStatus, reason: str = "") -> None:
         super().__init__(status, reason)
         self.status, self.reason = status, reason
 
 
-def exit_status(code: object) -> Status:
+def exit_status(code: object) -> AttemptStatus:
     """What a non-zero exit code means. Shells and containers report a signal as 128 plus its number."""
     return "killed" if any(code in (-number, 128 + number) for number in _KILL_SIGNALS) else "failed"
 
@@ -88,18 +88,18 @@ def exit_status(code: object) -> Status:
 class Curve:
     """The intermediate values of one attempt, and whether they end it."""
 
-    def __init__(self, pruning: Pruning | None) -> None:
-        self._pruner = Pruner(pruning) if pruning else None
+    def __init__(self, pruner: Pruner | None) -> None:
+        self._pruner = pruner
         self._points: list[tuple[float, float]] = []
         self._first_reports: list[tuple[float, float]] = []
-        self.ending: Ended | None = None
+        self.ending: Abort | None = None
 
     @property
     def swapped(self) -> bool:
-        return len(self._first_reports) == _TELLING_REPORTS and self._may_be_swapped()
+        return len(self._first_reports) == _SWAP_CHECK_REPORTS and self._may_be_swapped()
 
     def add(self, step: float, value: float) -> None:
-        if len(self._first_reports) < _TELLING_REPORTS:
+        if len(self._first_reports) < _SWAP_CHECK_REPORTS:
             self._first_reports.append((step, value))
         while self._points and self._points[-1][0] >= step:  # a step that is reported again
             self._points.pop()
@@ -108,9 +108,9 @@ class Curve:
         if self._pruner is None or self.ending or self._may_be_swapped():
             return
         if self._pruner.has_diverged(step, value):  # as at its end, so that the model avoids the place
-            self.ending = Ended("failed", f"it was stopped on reporting {value} at step {step:g}")
-        elif math.isfinite(value) and self._pruner.is_hopeless(step, value):
-            self.ending = Ended("stopped")
+            self.ending = Abort("failed", f"it was stopped on reporting {value} at step {step:g}")
+        elif math.isfinite(value) and self._pruner.should_prune(step, value):
+            self.ending = Abort("stopped")
 
     def thinned(self) -> list[tuple[float, float]]:
         """Evenly spaced points, the last among them."""
@@ -154,7 +154,7 @@ class RunningTrial:
         if self._curve.ending:
             raise self._curve.ending
         if self._folder.cancelled:
-            raise Ended("lost", INTERRUPTED)
+            raise Abort("lost", INTERRUPTED)
 
 
 def as_float(value: Any) -> float:
@@ -165,14 +165,14 @@ def as_float(value: Any) -> float:
     return float(value.item() if hasattr(value, "item") else value)
 
 
-def measure(task: Task, evaluate: Callable[[Curve, Callable[[], object]], Any]) -> Outcome:
-    """Time `evaluate`, which returns a result or raises `Ended`. Its second argument stops the clock."""
-    curve, started, clock = Curve(task.pruning), time.time(), time.monotonic()
-    stop_clock = functools.cache(time.monotonic)
-    status: Status
+def measure(task: Task, evaluate: Callable[[Curve, Callable[[], object]], Any]) -> Attempt:
+    """Time `evaluate`, which returns a result or raises `Abort`. Its second argument stops the clock."""
+    curve = Curve(task.new_pruner() if task.new_pruner else None)
+    started, clock, stop_clock = time.time(), time.monotonic(), functools.cache(time.monotonic)
+    status: AttemptStatus
     try:
         status, reason, result = "finished", "", evaluate(curve, stop_clock)
-    except Ended as ended:
+    except Abort as ended:
         status, reason, result = ended.status, ended.reason, None
     seconds = stop_clock() - clock
-    return Outcome(status, reason, result, curve.thinned(), task.worker, started, seconds, curve.swapped)
+    return Attempt(status, reason, result, curve.thinned(), task.worker, started, seconds, curve.swapped)

@@ -16,9 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from bostrat.errors import BostratError
-from bostrat.run.folders import Folders
 from bostrat.run.worker.folder import Log
-from bostrat.run.worker.signals import keeping_handlers
+from bostrat.run.worker.signals import preserve_handlers
 
 logger = logging.getLogger("bostrat")
 
@@ -27,7 +26,7 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2, 30
 """Between rounds of `squeue` and `sbatch`. The pause doubles while no job connects."""
 _WARNING_SECONDS = 120
 _COMMAND_SECONDS = 120
-_FUTILE_ROUNDS = 4
+_FAILED_ROUNDS = 4
 """The run ends once so many rounds of jobs have been refused or have died, and none is connected."""
 
 
@@ -45,37 +44,38 @@ def check_usable(shared: Path | None) -> None:
 
 @contextmanager
 def slurm_cluster(
-    options: dict[str, Any], workers: int, folders: Folders, on_error: Callable[[Exception], None]
+    options: dict[str, Any], workers: int, root: Path, on_error: Callable[[Exception], None]
 ) -> Iterator[Any]:
     """A job per worker, which gives all its cores to one trial at a time. Jobs that end are replaced.
 
+    The jobs' script and logs go in `root`.
     `on_error` is called, from another thread, if no job can be got to work.
     """
-    with _scheduler(options, folders.root) as cluster:
-        jobs, done = _Jobs(cluster, workers, folders.root), threading.Event()
+    with _scheduler(options, root) as cluster:
+        jobs, done = _Jobs(cluster, workers, root), threading.Event()
 
-        def keep_up() -> None:
+        def maintain() -> None:
             try:
-                jobs.keep_up(done)
+                jobs.maintain(done)
             except Exception as error:
                 on_error(error)
 
-        keeper = threading.Thread(target=keep_up, daemon=True)
+        monitor = threading.Thread(target=maintain, daemon=True)
         try:
             jobs.submit()
-            keeper.start()
+            monitor.start()
             yield cluster
         finally:
             done.set()
-            if keeper.is_alive():
-                keeper.join()
+            if monitor.is_alive():
+                monitor.join()
             jobs.cancel_all()
 
 
 def _scheduler(options: dict[str, Any], root: Path) -> Any:
     """dask-jobqueue's cluster, without a job. It cannot tell when one dies before it has connected."""
     try:
-        with keeping_handlers():
+        with preserve_handlers():
             from dask_jobqueue import SLURMCluster
     except ValueError:  # it sets a handler for Ctrl-C
         raise BostratError("import dask_jobqueue in the main thread before you run in another") from None
@@ -107,9 +107,9 @@ class _Jobs:
         self._ids: dict[str, str] = {}
         """Each job's id, by the name of its worker."""
         self._connected: set[str] = set()
-        self._setbacks = 0
+        self._failures = 0
         """The jobs that have died since one last connected. A refusal counts as a whole round of them."""
-        self._last_setback = ""
+        self._last_failure = ""
 
     def submit(self) -> None:
         """One more job."""
@@ -123,7 +123,7 @@ class _Jobs:
             raise BostratError(f"Slurm gave no id for a job: {answer:.500}")
         self._ids[name] = job_id[1]
 
-    def keep_up(self, done: threading.Event) -> None:
+    def maintain(self, done: threading.Event) -> None:
         """Replace the jobs that end, as at their time limit, until `done` is set."""
         self._fill(done)
         pause, last_round, last_served = _FIRST_PAUSE_SECONDS, time.monotonic(), time.monotonic()
@@ -132,8 +132,8 @@ class _Jobs:
                 pause = _FIRST_PAUSE_SECONDS
             if time.monotonic() - last_round >= pause:
                 self._drop_dead_jobs()
-                if not self._connected and self._setbacks >= _FUTILE_ROUNDS * self._count:
-                    raise BostratError(f"no Slurm job works; the trials stay pending. {self._last_setback}")
+                if not self._connected and self._failures >= _FAILED_ROUNDS * self._count:
+                    raise BostratError(f"no Slurm job works; the trials stay pending. {self._last_failure}")
                 self._fill(done)
                 pause, last_round = min(2 * pause, _LONGEST_PAUSE_SECONDS), time.monotonic()
             if self._connected:
@@ -156,7 +156,7 @@ class _Jobs:
             logger.warning("Slurm job %s has ended, and is replaced", self._ids[name])
             self._cancel(name)  # it may only have lost its connection
         if present - self._connected:
-            self._setbacks = 0
+            self._failures = 0
         changed, self._connected = present != self._connected, present
         return changed
 
@@ -172,8 +172,8 @@ class _Jobs:
                 job_id = self._ids.pop(name)
                 log = Path(self._options["log_directory"] or "", f"{self._options['job_name']}-{job_id}.err")
                 last_words = "".join(f": {line:.300}" for line in Log(log).tail(1))
-                self._setbacks += 1
-                self._last_setback = f"Job {job_id} ended before it connected{last_words} (see {log})"
+                self._failures += 1
+                self._last_failure = f"Job {job_id} ended before it connected{last_words} (see {log})"
                 logger.warning(
                     "Slurm job %s ended before it connected, and is replaced%s", job_id, last_words
                 )
@@ -183,11 +183,11 @@ class _Jobs:
             while len(self._ids) < self._count and not done.is_set():
                 self.submit()
         except BostratError as refusal:
-            if str(refusal) != self._last_setback:
+            if str(refusal) != self._last_failure:
                 logger.warning("%s; it is asked again until it takes one", refusal)
-            self._last_setback = str(refusal)
+            self._last_failure = str(refusal)
             if not self._ids:  # a limit on the number of jobs is no reason to end a run that has some
-                self._setbacks += self._count
+                self._failures += self._count
 
     def _cancel(self, name: str) -> None:
         with suppress(OSError):  # it may be gone already

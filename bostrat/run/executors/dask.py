@@ -1,6 +1,5 @@
 """Dask clusters: one that is already running, or one made of Slurm jobs."""
 
-import importlib.util
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
@@ -8,42 +7,29 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from bostrat.errors import BostratError, SpecError
+lazy from distributed import Client
+
+from bostrat.errors import BostratError
 from bostrat.limits import MAX_WORKERS
-from bostrat.run import slurm
-from bostrat.run.folders import Folders
+from bostrat.run.executors import slurm
 from bostrat.run.options import Cluster
 
 logger = logging.getLogger("bostrat")
 
 
-def check_installed(cluster: Cluster) -> None:
-    for module in ("distributed",) if cluster.dask else ("dask_jobqueue", "cryptography"):
-        if importlib.util.find_spec(module) is None:
-            raise SpecError(f"this needs {module}; install bostrat with its [dask] extra")
-
-
-def check_usable(cluster: Cluster, shared: Path | None) -> None:
-    """Refuse a run that could not work from this machine. `shared` is where the trials' folders go."""
-    if cluster.slurm is not None:
-        slurm.check_usable(shared)
-
-
 @contextmanager
-def connected(
-    cluster: Cluster, workers: int | None, folders: Folders, on_error: Callable[[Exception], None]
+def connect(
+    cluster: Cluster, workers: int | None, root: Path, on_error: Callable[[Exception], None]
 ) -> Iterator[tuple[Executor, int]]:
     """An executor, and how many trials to run on it: `workers`, or else one for each of its threads.
 
     `on_error` is called if the cluster will never have a worker again.
     """
-    from distributed import Client
-
     with ExitStack() as stack:
         target: Any = cluster.dask
         if cluster.slurm is not None:
             workers = workers or 1
-            target = stack.enter_context(slurm.slurm_cluster(cluster.slurm, workers, folders, on_error))
+            target = stack.enter_context(slurm.slurm_cluster(cluster.slurm, workers, root, on_error))
         try:
             client: Any = stack.enter_context(Client(target, set_as_default=False))
         except (OSError, ValueError, TypeError) as error:

@@ -27,7 +27,7 @@ def allow_imports_from(folder: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Named:
+class FunctionReference:
     """Loads a function by name, in whichever process needs it."""
 
     reference: str
@@ -40,7 +40,7 @@ class Named:
 
 
 @functools.lru_cache(maxsize=1)
-def _import_once(named: Named) -> ObjectiveFunction:
+def _import_once(named: FunctionReference) -> ObjectiveFunction:
     allow_imports_from(named.folder)
     return _import_objective(named.reference, named.folder)
 
