@@ -35,7 +35,7 @@ def whole_number(value: Any, what: str) -> int:
     return int(value)
 
 
-def measured(
+def told_result(
     problem: Problem, trial: Trial, result: Any, noise: Any, *, partial: bool, correction: bool
 ) -> Result:
     """A trial's result after this report. Outcomes told earlier stay, unless a whole result corrects them."""
@@ -44,7 +44,7 @@ def measured(
     return Result(values=values if failure else held | values, failure=failure)
 
 
-def telling(
+def tell_event(
     problem: Problem,
     trial: Trial,
     result: Result,
@@ -81,7 +81,7 @@ def telling(
     raise BostratError(f"trial {trial.id} already has the result {shown}; pass correction=True to change it")
 
 
-def retrying(state: StudyState, trials: Iterable[Trial | int] | None) -> Retry | None:
+def retry_event(state: StudyState, trials: Iterable[Trial | int] | None) -> Retry | None:
     """By default every failed suggestion that may be run again. `None` if there is none."""
     if trials is None:
         named = [trial for trial in state.trials if trial.status == "failed" and not trial.added]
@@ -93,7 +93,7 @@ def retrying(state: StudyState, trials: Iterable[Trial | int] | None) -> Retry |
     return Retry(ids=ids) if ids else None
 
 
-def adding(state: StudyState, rows: Iterable[Row], *, partial: bool, source: str | None) -> Add | None:
+def add_event(state: StudyState, rows: Iterable[Row], *, partial: bool, source: str | None) -> Add | None:
     """`None` if none of the rows has a result."""
     problem, points, results = state.problem, [], []
     for position, row in enumerate(rows):
@@ -116,7 +116,7 @@ def lent_rows(lender: StudyState, borrower: StudyState) -> list[Row]:
     return [trial.params | trial.values for trial in lender.trials if trial.status == "completed"]
 
 
-def borrowing(state: StudyState, name: str | None, rows: list[Row]) -> Borrow | None:
+def borrow_event(state: StudyState, name: str | None, rows: list[Row]) -> Borrow | None:
     """`None` if these very rows are borrowed already. A row without an objective is skipped."""
     problem, task, kept = state.problem, name or "related", []
     if not isinstance(task, str):

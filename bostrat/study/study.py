@@ -19,13 +19,13 @@ from bostrat.problem.stopping_rules import Confirmation
 from bostrat.problem.trials import budgeted, costs, is_comparable
 from bostrat.record.amend import amendment
 from bostrat.record.changes import (
-    adding,
-    borrowing,
+    add_event,
+    borrow_event,
     find_trial,
     lent_rows,
-    measured,
-    retrying,
-    telling,
+    retry_event,
+    tell_event,
+    told_result,
     whole_number,
 )
 from bostrat.record.events import (
@@ -224,8 +224,8 @@ class Study:
         """
         with self._store.writing() as state:
             current = find_trial(state, trial)
-            told = measured(state.problem, current, result, noise, partial=partial, correction=correction)
-            self._record(telling(state.problem, current, told, correction, params, execution, source))
+            told = told_result(state.problem, current, result, noise, partial=partial, correction=correction)
+            self._record(tell_event(state.problem, current, told, correction, params, execution, source))
 
     def fail(
         self,
@@ -242,13 +242,13 @@ class Study:
         text = str(reason).encode(errors="backslashreplace").decode()  # file names may not be valid Unicode
         with self._store.writing() as state:
             current, failure = find_trial(state, trial), Result(failure=text, learn=learn)
-            self._record(telling(state.problem, current, failure, correction, params, execution, source))
+            self._record(tell_event(state.problem, current, failure, correction, params, execution, source))
 
     def stop(self, trial: Trial | int, execution: Execution, *, correction: bool = False) -> None:
         """Report that a trial was ended early as hopeless. Its curve informs the model."""
         with self._store.writing() as state:
             current, stopped = find_trial(state, trial), Result(stopped=True)
-            self._record(telling(state.problem, current, stopped, correction, execution=execution))
+            self._record(tell_event(state.problem, current, stopped, correction, execution=execution))
 
     def cancel(self, trial: Trial | int) -> None:
         """Withdraw a pending trial; it no longer counts against the budget."""
@@ -267,7 +267,7 @@ class Study:
             The trials that are pending again.
         """
         with self._store.writing() as state:
-            self._record(retry := retrying(state, trials))
+            self._record(retry := retry_event(state, trials))
             return _copies(map(state.trial, retry.ids)) if retry else []
 
     def add(self, rows: Rows, *, partial: bool = False, source: str | None = None) -> list[Trial]:
@@ -277,7 +277,7 @@ class Study:
         with self._store.writing() as state:
             first_id = len(state.trials)
             with located("rows"):
-                add = adding(state, listed, partial=partial, source=source)
+                add = add_event(state, listed, partial=partial, source=source)
             self._record(add)
             return _copies(state.trials[first_id:])
 
@@ -291,7 +291,7 @@ class Study:
             task = task or (str(source.record) if source.record else None)
             source = lent_rows(source._state, self._state)
         with self._store.writing() as state, located("rows"):
-            self._record(borrowing(state, task, as_rows(source)))
+            self._record(borrow_event(state, task, as_rows(source)))
             if state.borrowed and not isinstance(_next_choice(state, 1).strategy.model, MultitaskModel):
                 logger.warning("this recipe leaves borrowed results unused; `auto` and `multitask` use them")
 
