@@ -4,7 +4,7 @@ from math import inf, sqrt
 
 import pytest
 
-from benchmarks.scores import Pair, score
+from benchmarks.harness.scores import Pair, score
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""What the benchmarks share: tasks, optimisers, scores and the store of results."""

@@ -1,0 +1,66 @@
+"""A table of real results as a task, under the protocol that its folder defines."""
+
+import runpy
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness.tasks import Task
+from benchmarks.harness.tasks.parameters import Categories, Parameter, Range
+
+OBJECTIVES = {"blind": 1, "pairs": 2}
+"""By track."""
+BUDGET = 50
+
+
+@cache
+def protocol(folder: Path) -> dict[str, Any]:
+    """The names that the folder's `oracle.py` defines."""
+    return runpy.run_path(str(folder / "oracle.py"))
+
+
+@dataclass(frozen=True)
+class Table:
+    folder: Path
+    name: str
+    domain: str
+    track: str
+
+    @property
+    def oracle(self) -> Any:
+        return _oracle(self.folder, self.name, OBJECTIVES[self.track])
+
+    def task(self, seed: int) -> Task:
+        """The seed shuffles the categories, so that their order tells nothing."""
+        rng, oracle = np.random.default_rng(seed), self.oracle
+        parameters = {f"x{i}": _parameter(each, rng) for i, each in enumerate(oracle.parameters.values())}
+        return Task(
+            self.name,
+            parameters,
+            lambda row: oracle(dict(zip(oracle.parameters, row, strict=True))).tolist(),
+            optimum=np.nan,
+            objectives=tuple(f"y{i}" for i in range(OBJECTIVES[self.track])),
+        )
+
+
+def tables(folder: Path, track: str) -> list[Table]:
+    entries = protocol(folder)["entries"](folder)
+    return [
+        Table(folder, name, each["domain"], track)
+        for name, each in entries.items()
+        if track in each["tracks"]
+    ]
+
+
+@cache
+def _oracle(folder: Path, name: str, objectives: int) -> Any:
+    return protocol(folder)["Oracle"](folder, name, objectives)
+
+
+def _parameter(spec: dict[str, Any], rng: np.random.Generator) -> Parameter:
+    if "values" in spec:
+        return Categories(tuple(rng.permutation(spec["values"]).tolist()))
+    return Range(*spec["bounds"], log=spec["log"], integer=spec["type"] == "integer")

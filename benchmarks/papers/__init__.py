@@ -1,0 +1,1 @@
+"""Whether the methods do what their papers claim."""

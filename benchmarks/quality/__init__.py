@@ -1,0 +1,1 @@
+"""How good the points and the answers are."""

@@ -1,0 +1,1 @@
+"""How long bostrat takes. Run these on an idle machine."""
