@@ -1,4 +1,4 @@
-"""Benchmarks of bostrat and its peers. Run each as `python -m benchmarks.NAME`."""
+"""Benchmarks of bostrat and its peers: see `python -m benchmarks --help`. Some peers need Python 3.11."""
 
 import os
 import sysconfig

@@ -2,24 +2,23 @@
 
 import multiprocessing
 import signal
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from itertools import product
 from typing import Any, TypeVar
 
 import joblib
-import numpy as np
 
 T = TypeVar("T")
 
 _SPAWN = multiprocessing.get_context("spawn")  # a fork would inherit imports, caches and memory
 
 
-def isolated(function: Callable[..., T], *arguments: Any) -> T:
-    """Call `function` in a fresh process."""
+@contextmanager
+def fresh_process() -> Iterator[Callable[..., Any]]:
+    """Gives `call(function, *arguments)`. All calls go to one process, which starts with the first."""
     with ProcessPoolExecutor(1, _SPAWN) as pool:
-        return pool.submit(function, *arguments).result()
+        yield lambda function, *arguments: pool.submit(function, *arguments).result()
 
 
 def parallel(function: Callable[..., T], calls: Iterable[tuple[Any, ...]], jobs: int) -> Iterator[T]:
@@ -27,12 +26,6 @@ def parallel(function: Callable[..., T], calls: Iterable[tuple[Any, ...]], jobs:
     # Unlike the standard library, joblib can send a task's function, and takes calls only as it needs them.
     pool = joblib.Parallel(jobs, return_as="generator", batch_size=1, pre_dispatch="n_jobs")
     yield from pool(joblib.delayed(function)(*call) for call in calls)
-
-
-def grid(function: Callable[..., Any], *axes: Collection[Any], jobs: int) -> np.ndarray:
-    """`function` at every combination, with one dimension per axis and then those of its result."""
-    results = np.array(list(parallel(function, product(*axes), jobs)))
-    return results.reshape(*map(len, axes), *results.shape[1:])
 
 
 class OutOfTime(BaseException):

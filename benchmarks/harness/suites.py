@@ -36,6 +36,7 @@ class Scenario:
     workers: int = 1
     asynchronous: bool = False  # a worker starts again without waiting for the rest of its batch
     table: Path | None = None  # the file that the task reads
+    molecules: bool = False  # the table has some
 
     @property
     def geometric(self) -> bool:
@@ -157,4 +158,11 @@ def _bbob(number: int, dim: int, budget: int) -> Scenario:
 
 
 def _table(name: str, table: tables.Table, data: Path, budget: int) -> Scenario:
-    return Scenario("real", name, lambda _: tables.look_up(table, data), budget, table=data / table.file)
+    return Scenario(
+        "real",
+        name,
+        lambda _: tables.look_up(table, data),
+        budget,
+        table=data / table.file,
+        molecules=table.molecules,
+    )

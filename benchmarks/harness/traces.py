@@ -1,25 +1,20 @@
-"""Runs kept on disk, a file per scenario and optimiser. To repeat them, delete the file."""
+"""Optimisers' runs on the scenarios: making those that the store lacks, and reading them back."""
 
-import hashlib
-import json
-import math
-import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
-from importlib.util import find_spec
-from itertools import groupby
-from pathlib import Path
+from functools import partial
+from itertools import groupby, product
+from time import process_time
 from typing import Any, Self
 
-from benchmarks.harness.optimisers import OPTIMISERS
-from benchmarks.harness.regret import Curve
-from benchmarks.harness.report import versions
+from benchmarks.harness.files import Key
+from benchmarks.harness.origins import OURS
+from benchmarks.harness.processes import OutOfTime
+from benchmarks.harness.regret import Curve, bostrat_curve, peer_curve
+from benchmarks.harness.store import Measurement, Store
 from benchmarks.harness.suites import Scenario
 
-RESULTS = Path(__file__).parents[1] / "results"  # the peers', which are committed
-OURS = Path(__file__).parents[1] / "runs"  # bostrat's, which git ignores
-
+CAP = 180.0  # seconds of CPU time for one run of a peer
 TIMED_OUT, CRASHED = "timed out", "crashed"
 
 
@@ -27,8 +22,8 @@ TIMED_OUT, CRASHED = "timed out", "crashed"
 class Run:
     """A curve, or why there is none."""
 
-    curve: Curve | None = None
     seconds: float | None = None  # of CPU time
+    curve: Curve | None = None
     failure: str | None = None
     error: str | None = None
 
@@ -38,13 +33,13 @@ class Run:
 
     def to_json(self) -> dict[str, Any]:
         fields = {name: value for name, value in vars(self).items() if value is not None}
-        if self.curve:  # as steps of [length, regret]; JSON has no infinity
-            fields["curve"] = [[len(list(n)), x if x < math.inf else None] for x, n in groupby(self.curve)]
+        if self.curve:  # as steps of [length, regret]
+            fields["curve"] = [[len(list(step)), regret] for regret, step in groupby(self.curve)]
         return fields
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        curve = [math.inf if x is None else x for n, x in fields.get("curve", []) for _ in range(n)]
+        curve = [regret for length, regret in fields.get("curve", []) for _ in range(length)]
         return cls(**fields | {"curve": curve or None})
 
 
@@ -56,54 +51,49 @@ class Traces:
     optimiser: str
     recipe: Any = "auto"  # for bostrat
 
-    @property
-    def path(self) -> Path:
-        folder = f"{self.scenario.name}-budget-{self.scenario.budget}"
-        if self.optimiser != "bostrat":
-            return RESULTS / folder / f"{self.optimiser}.json"
-        return our_folder(self.recipe) / f"{folder}.json"
+    def key(self, seed: int) -> Key:
+        recipe = {"recipe": self.recipe} if self.optimiser == OURS else {}
+        return {"task": self.scenario.name, "budget": self.scenario.budget, **recipe, "seed": seed}
 
-    def runs(self) -> dict[int, Run]:
-        return {int(seed): Run.from_json(run) for seed, run in self._read()["runs"].items()}
-
-    def versions(self) -> dict[str, str]:
-        return dict(self._read()["versions"])
-
-    def lacks(self, seed: int, cap: float) -> bool:
-        """Whether to make this run. One time-out under the same cap stands for the remaining seeds."""
-        runs = self.runs() if self._is_current() else {}
-        if any(run.failure == TIMED_OUT and (run.seconds or 0) >= cap for run in runs.values()):
-            return False
-        return seed not in runs or runs[seed].failure == TIMED_OUT
-
-    def save(self, seed: int, run: Run) -> None:
-        runs = (self.runs() if self._is_current() else {}) | {seed: run}
-        content = {
-            "versions": versions(OPTIMISERS[self.optimiser].package),
-            "runs": {seed: runs[seed].to_json() for seed in sorted(runs)},
-        }
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.path.with_suffix(f".{os.getpid()}.tmp")  # a reader never sees half a file
-        draft.write_text(json.dumps(content, separators=(",", ":")) + "\n")
-        draft.replace(self.path)
-
-    def _read(self) -> Any:
-        return json.loads(self.path.read_text()) if self.path.exists() else {"versions": {}, "runs": {}}
-
-    def _is_current(self) -> bool:
-        package = OPTIMISERS[self.optimiser].package
-        # Builds of one release, such as torch's `+cpu`, count as the same.
-        return self.versions().get(package, "").split("+")[0] == version(package).split("+")[0]
+    def runs(self, store: Store, seeds: Iterable[int]) -> dict[int, Run]:
+        found = {seed: store.find(self.optimiser, self.key(seed)) for seed in seeds}
+        return {seed: Run.from_json(fields) for seed, fields in found.items() if fields}
 
 
-def our_folder(settings: Any) -> Path:
-    """One per state of bostrat's source, as a version number would miss an edit to the defaults."""
-    key = hashlib.sha256(_bostrat_source() + json.dumps(settings, sort_keys=True).encode())
-    return OURS / key.hexdigest()[:12]
+def complete(store: Store, wanted: Sequence[Traces], seeds: Iterable[int], cap: float = CAP) -> None:
+    """Make the runs that `wanted` lacks: seed by seed, so that an interrupted benchmark covers every task."""
+    measurements = (
+        Measurement(traces.key(seed), partial(_attempt, traces, seed, cap), traces.optimiser)
+        for seed, traces in product(seeds, wanted)
+    )
+    store.complete(measurements, partial(_lacks, store, cap))
 
 
-@cache
-def _bostrat_source() -> bytes:
-    spec = find_spec("bostrat")
-    assert spec and spec.origin
-    return b"".join(path.read_bytes() for path in sorted(Path(spec.origin).parent.rglob("*.py")))
+def _lacks(store: Store, cap: float, wanted: Measurement) -> bool:
+    """Whether to make this run. One time-out under the same cap stands for the remaining seeds."""
+    seed = wanted.key["seed"]
+    runs = {
+        row.key["seed"]: Run.from_json(row.result)
+        for row in store.rows(wanted.optimiser)
+        if row.key | {"seed": seed} == wanted.key
+    }
+    if any(run.failure == TIMED_OUT and (run.seconds or 0) >= cap for run in runs.values()):
+        return False
+    return seed not in runs or runs[seed].failure == TIMED_OUT
+
+
+def _attempt(traces: Traces, seed: int, cap: float) -> dict[str, Any]:
+    start = process_time()
+    try:
+        if traces.optimiser == OURS:
+            curve = bostrat_curve(traces.scenario, seed, traces.recipe)
+        else:
+            curve = peer_curve(traces.optimiser, traces.scenario, seed, cap)
+        run = Run(round(process_time() - start, 1), curve)
+    except OutOfTime:
+        run = Run(cap, failure=TIMED_OUT)
+    except (ImportError, OSError):
+        raise  # the fault of this machine, not of the optimiser
+    except Exception as error:
+        run = Run(round(process_time() - start, 1), failure=CRASHED, error=f"{error!r:.200}")
+    return run.to_json()

@@ -1,14 +1,16 @@
 """Cost-aware recipes reach a level more cheaply than LogEI."""
 
+from argparse import ArgumentParser, Namespace
+
 import numpy as np
 
 import bostrat
-from benchmarks.harness.processes import grid
+from benchmarks.harness.arguments import add_seeds, chosen_seeds
 from benchmarks.harness.report import print_table
 from benchmarks.harness.scores import Pair, score
+from benchmarks.harness.store import Store
 from benchmarks.harness.tasks import synthetic
 
-SEEDS = 5
 SPREAD, BUDGET = 30, 250
 TASKS = [
     lambda seed: synthetic.ackley(4, seed),
@@ -42,8 +44,14 @@ def curve(name: str, make: int, seed: int) -> list[float]:
     return regrets
 
 
-def report(seeds: range, jobs: int) -> None:
-    curves = dict(zip(RECIPES, grid(curve, RECIPES, range(len(TASKS)), seeds, jobs=jobs), strict=True))
+def add_arguments(parser: ArgumentParser) -> None:
+    add_seeds(parser, 5)
+
+
+def report(args: Namespace, store: Store) -> None:
+    seeds = chosen_seeds(args)
+    grid = store.grid(curve, name=RECIPES, make=range(len(TASKS)), seed=seeds)
+    curves = dict(zip(RECIPES, grid, strict=True))
     print_table(
         f"Times less cost to reach the rival's final level (95% interval), over {len(TASKS)} functions "
         f"and {len(seeds)} seeds. Trials cost from 1 to {SPREAD}, which is learned; the budget is {BUDGET}.",

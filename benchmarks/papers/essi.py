@@ -1,20 +1,20 @@
-"""The ESSI paper's comparison on CEC 2017 (Zhan et al. 2024). Finished runs are kept, so it resumes."""
+"""The ESSI paper's comparison on CEC 2017 (Zhan et al. 2024)."""
 
-import argparse
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 from scipy import stats
 
 import bostrat
-from benchmarks.harness.processes import parallel
-from benchmarks.harness.report import Cell, print_environment, print_table, progress
+from benchmarks.harness.arguments import add_seeds, chosen_seeds
+from benchmarks.harness.report import Cell, print_table
+from benchmarks.harness.store import Measurement, Store
 from benchmarks.harness.tasks import synthetic
-from benchmarks.harness.traces import our_folder
 
+PACKAGES = ("minionpy",)
 FUNCTIONS = [1, *range(3, 31)]  # the organisers withdrew the second
 LEVEL = 0.05
 INITIAL_PER_INPUT = 10
@@ -82,42 +82,35 @@ def tallies(regrets: dict[str, np.ndarray], batch: int) -> Iterator[list[Cell]]:
         yield row
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--full", action="store_true", help="the paper's 58 problems and 30 seeds: weeks of CPU"
     )
     parser.add_argument("--batch", type=int, choices=PAPER_WINS, default=16)
-    parser.add_argument("--seeds", type=int, help="how many, in place of the protocol's")
-    parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
-    args = parser.parse_args()
+    add_seeds(parser, None)
+
+
+def report(args: Namespace, store: Store) -> None:
     protocol, methods = FULL if args.full else REDUCED, OURS | RIVALS
-    protocol = protocol._replace(seeds=args.seeds or protocol.seeds)
-    problems = list(product(protocol.functions, protocol.inputs))
-    grid = list(product(range(protocol.seeds), problems, methods))
-    calls = (
-        (methods[name], *problem, 1 if name == SEQUENTIAL else args.batch, protocol.evaluations, seed)
-        for seed, problem, name in grid
+    seeds, problems = chosen_seeds(args, protocol.seeds), list(product(protocol.functions, protocol.inputs))
+    found = store.results(
+        Measurement.of(
+            final_regret,
+            recipe=recipe,
+            function=function,
+            inputs=inputs,
+            batch=1 if name == SEQUENTIAL else args.batch,
+            evaluations=protocol.evaluations,
+            seed=seed,
+        )
+        for seed, (function, inputs), (name, recipe) in product(seeds, problems, methods.items())
     )
-    found = []
-    for run, regret in zip(grid, parallel(_kept, calls, args.jobs), strict=True):
-        found.append(regret)
-        progress(f"seed {run[0]}, function {run[1]}, {run[2]}: {regret:g}")
-    table = np.reshape(found, (protocol.seeds, len(problems), len(methods)))
+    table = np.reshape(found, (len(seeds), len(problems), len(methods)))
     regrets = dict(zip(methods, np.moveaxis(table, -1, 0), strict=True))
     print_table(
         f"{len(problems)} problems, batches of {args.batch}, {protocol.evaluations} evaluations after "
-        f"{INITIAL_PER_INPUT} per input, {protocol.seeds} seeds. The share of problems won (won/tied/lost), "
+        f"{INITIAL_PER_INPUT} per input, {len(seeds)} seeds. The share of problems won (won/tied/lost), "
         "and how many times lower the median regret is, in geometric mean.",
         ["rival", "ESSI in the paper", *(title for name in OURS for title in (name, "regret ratio"))],
         tallies(regrets, args.batch),
     )
-    print_environment("minionpy")
-
-
-def _kept(*arguments: Any) -> float:
-    return joblib.Memory(our_folder("essi"), verbose=0).eval(final_regret, *arguments)
-
-
-if __name__ == "__main__":
-    main()

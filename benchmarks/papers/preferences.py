@@ -1,15 +1,16 @@
 """Comparisons find what a simulated judge likes sooner than a search that is not steered by them."""
 
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 import numpy as np
 
 import bostrat
-from benchmarks.harness.processes import grid
+from benchmarks.harness.arguments import add_seeds, chosen_seeds
 from benchmarks.harness.report import print_table
+from benchmarks.harness.store import Store
 from benchmarks.harness.tasks import synthetic
 
-SEEDS = 10
 COMPARISONS, BUDGET = 25, 30
 
 
@@ -50,19 +51,28 @@ def among_objectives(recipe: str, seed: int) -> float:
     return min(map(distance, study.trials))
 
 
-def report(seeds: range, jobs: int) -> None:
+def regret(judged: str, recipe: str, seed: int) -> float:
+    return {"points": by_comparison_alone, "outcomes": among_objectives}[judged](recipe, seed)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_seeds(parser, 10)
+
+
+def report(args: Namespace, store: Store) -> None:
+    seeds = chosen_seeds(args)
     matches = [
-        (f"Hartmann-3, by {COMPARISONS} comparisons alone", by_comparison_alone, ["eubo", "sobol"]),
+        (f"Hartmann-3, by {COMPARISONS} comparisons alone", "points", ["eubo", "sobol"]),
         (
             f"DTLZ2 with 3 objectives, {BUDGET} trials, {BUDGET - 9} comparisons",
-            among_objectives,
+            "outcomes",
             ["bope", "ehvi"],
         ),
     ]
 
     def rows():
-        for name, run, recipes in matches:
-            ours, theirs = regrets = grid(run, recipes, seeds, jobs=jobs)
+        for name, judged, recipes in matches:
+            ours, theirs = regrets = store.grid(regret, judged=[judged], recipe=recipes, seed=seeds)[0]
             medians = (
                 f"`{recipe}`: {each:.3g}"
                 for recipe, each in zip(recipes, np.median(regrets, axis=1), strict=True)

@@ -1,15 +1,16 @@
 """On functions drawn from its prior, a safe recipe breaks the limit no more often than its stated risk."""
 
+from argparse import ArgumentParser, Namespace
 from itertools import count
 
 import numpy as np
 
 import bostrat
-from benchmarks.harness.processes import grid
+from benchmarks.harness.arguments import add_seeds, chosen_seeds
 from benchmarks.harness.report import print_table
+from benchmarks.harness.store import Store
 from benchmarks.harness.tasks import synthetic
 
-SEEDS = 30
 LENGTHSCALE, NOISE, BUDGET = 0.3, 0.05, 30
 START = {"x0": 0.5, "x1": 0.5}
 SETTINGS = [("safeopt", 0.001), ("safeopt", 0.05), ("stageopt", 0.001), ("constrained-ei", None)]
@@ -38,8 +39,13 @@ def run(setting: tuple[str, float | None], seed: int) -> tuple[int, int, float]:
     return unsafe, len(study.trials), loss(START)["y"] - loss(study.best().params)["y"]
 
 
-def report(seeds: range, jobs: int) -> None:
-    totals = grid(run, SETTINGS, seeds, jobs=jobs).sum(axis=1)
+def add_arguments(parser: ArgumentParser) -> None:
+    add_seeds(parser, 30)
+
+
+def report(args: Namespace, store: Store) -> None:
+    seeds = chosen_seeds(args)
+    totals = store.grid(run, setting=SETTINGS, seed=seeds).sum(axis=1)
     print_table(
         f"{len(seeds)} runs of up to {BUDGET} trials in 2 inputs. Both outcomes are drawn "
         "from the declared prior, given a safe start. The gain is over the start, in prior deviations.",

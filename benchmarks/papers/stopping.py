@@ -1,13 +1,15 @@
 """The regret bound's stops are within ε as often as promised, and the other rules save evaluations."""
 
+from argparse import ArgumentParser, Namespace
+
 import numpy as np
 
 import bostrat
-from benchmarks.harness.processes import grid
+from benchmarks.harness.arguments import add_seeds, chosen_seeds
 from benchmarks.harness.report import print_table
+from benchmarks.harness.store import Store
 from benchmarks.harness.tasks import synthetic
 
-SEEDS = 20
 EPSILON, BUDGET, NOISE = 0.1, 60, 0.01
 TASKS = {
     "GP draws in 2": lambda seed: synthetic.gp_draw(2, 0.35, seed),
@@ -32,9 +34,15 @@ def stops(name: str, seed: int) -> list[tuple[float, float]]:
     return [found[position] for position in range(len(RULES))]
 
 
-def report(seeds: range, jobs: int) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    add_seeds(parser, 20)
+
+
+def report(args: Namespace, store: Store) -> None:
+    seeds = chosen_seeds(args)
+
     def rows():
-        for name, runs in zip(TASKS, grid(stops, TASKS, seeds, jobs=jobs), strict=True):
+        for name, runs in zip(TASKS, store.grid(stops, name=TASKS, seed=seeds), strict=True):
             for rule, (when, regret) in zip(RULES, runs.transpose(1, 2, 0), strict=True):
                 ((option, value),), early = rule.items(), ~np.isnan(when)
                 within = f"{(regret[early] <= EPSILON).sum()} of {early.sum()}"

@@ -1,13 +1,15 @@
 """Borrowing from a related task beats a cold start, and an unrelated one does little harm."""
 
+from argparse import ArgumentParser, Namespace
+
 import bostrat
-from benchmarks.harness.processes import grid
+from benchmarks.harness.arguments import add_seeds, chosen_seeds
 from benchmarks.harness.report import print_table
 from benchmarks.harness.scores import Pair, score
+from benchmarks.harness.store import Store
 from benchmarks.harness.tasks import synthetic
 from benchmarks.harness.tasks.variants import displaced
 
-SEEDS = 5
 LENT, BUDGET = 40, 20
 TASKS = [
     lambda seed: synthetic.branin(),
@@ -36,8 +38,13 @@ def curve(lender: str, make: int, seed: int) -> list[float]:
     return [task.regret([trial.params for trial in study.trials[: n + 1]]) for n in range(BUDGET)]
 
 
-def report(seeds: range, jobs: int) -> None:
-    cold, *warm = grid(curve, LENDERS, range(len(TASKS)), seeds, jobs=jobs)
+def add_arguments(parser: ArgumentParser) -> None:
+    add_seeds(parser, 5)
+
+
+def report(args: Namespace, store: Store) -> None:
+    seeds = chosen_seeds(args)
+    cold, *warm = store.grid(curve, lender=LENDERS, make=range(len(TASKS)), seed=seeds)
     print_table(
         f"`auto` with the {LENT} results of an earlier study borrowed, against a cold start: {len(TASKS)} "
         f"functions, {len(seeds)} seeds, {BUDGET} evaluations (95% intervals).",

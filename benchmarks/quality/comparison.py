@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from benchmarks.harness.origins import OURS
 from benchmarks.harness.regret import Curve
 from benchmarks.harness.report import Cell, print_table
 from benchmarks.harness.scores import Pair, Score, average, finite, score
+from benchmarks.harness.store import Store
 from benchmarks.harness.suites import Scenario
 from benchmarks.harness.traces import Traces
-
-OURS = "bostrat"
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,12 @@ class Entry:
     gap: str  # why some seeds have no curve; empty if all do
 
     @classmethod
-    def read(cls, traces: Traces, seeds: Sequence[int]) -> "Entry":
-        runs = traces.runs()
-        curves = {seed: curve for seed in seeds if seed in runs and (curve := runs[seed].curve)}
+    def read(cls, store: Store, traces: Traces, seeds: Sequence[int]) -> "Entry":
+        runs = traces.runs(store, seeds)
+        curves = {seed: run.curve for seed, run in runs.items() if run.curve}
         if len(curves) == len(seeds):
             return cls(curves, "")
-        failures = sorted({run.verdict for seed, run in runs.items() if run.failure and seed in seeds})
+        failures = sorted({run.verdict for run in runs.values() if run.failure})
         reason = " and ".join(failures) or "missing"
         return cls(curves, f"{len(curves)} of {len(seeds)} seeds, others {reason}" if curves else reason)
 

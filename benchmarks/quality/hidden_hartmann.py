@@ -1,15 +1,16 @@
 """Final regret on Hartmann-6 hidden among inputs that have no effect."""
 
-import argparse
+from argparse import ArgumentParser, Namespace
 from itertools import product
 
 import numpy as np
 
+from benchmarks.harness.arguments import add_cached_peers, add_seeds, chosen_seeds
 from benchmarks.harness.optimisers import OPTIMISERS
-from benchmarks.harness.report import Cell, print_environment, print_table
-from benchmarks.harness.runner import complete
+from benchmarks.harness.report import Cell, print_table
+from benchmarks.harness.store import Store
 from benchmarks.harness.suites import hidden_hartmann
-from benchmarks.harness.traces import Traces
+from benchmarks.harness.traces import Traces, complete
 from benchmarks.quality.comparison import Entry
 
 
@@ -19,27 +20,22 @@ def quartiles(entry: Entry) -> list[Cell]:
     return list(np.quantile([curve[-1] for curve in entry.curves.values()], [0.5, 0.25, 0.75]))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--optimisers", nargs="+", choices=OPTIMISERS, default=["bostrat", "optuna"])
     parser.add_argument("--inputs", nargs="+", type=int, default=[20, 50])
-    parser.add_argument("--seeds", type=int, default=20, help="how many, counted from 0")
-    parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
-    args = parser.parse_args()
+    add_seeds(parser, 20)
+    add_cached_peers(parser)
 
-    seeds = range(args.seeds)
+
+def report(args: Namespace, store: Store) -> None:
+    seeds = chosen_seeds(args)
     grid = {
         (dim, name): Traces(hidden_hartmann(dim), name) for dim, name in product(args.inputs, args.optimisers)
     }
-    complete(list(grid.values()), seeds, args.jobs)
+    complete(store, list(grid.values()), seeds)
     budget = hidden_hartmann(args.inputs[0]).budget
     print_table(
-        f"Regret on hidden Hartmann-6 after {budget} evaluations, seeds 0 to {args.seeds - 1}.",
+        f"Regret on hidden Hartmann-6 after {budget} evaluations, seeds {seeds[0]} to {seeds[-1]}.",
         ["inputs", "optimiser", "median", "lower quartile", "upper quartile"],
-        ([*key, *quartiles(Entry.read(traces, seeds))] for key, traces in grid.items()),
+        ([*key, *quartiles(Entry.read(store, traces, seeds))] for key, traces in grid.items()),
     )
-    print_environment(*(OPTIMISERS[name].package for name in args.optimisers))
-
-
-if __name__ == "__main__":
-    main()

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from benchmarks.quality.comparison import OURS, Results, by_suite, mean_curves
+from benchmarks.harness.origins import OURS
+from benchmarks.quality.comparison import Results, by_suite, mean_curves
 
 COLOURS = {  # Okabe and Ito's, which colour-blind readers can tell apart
     "bostrat": "#000000",

@@ -1,17 +1,17 @@
-"""Run the peers on the real tables and keep their traces. Finished runs are skipped, so it resumes."""
+"""One optimiser's runs on tables of real results. The store keeps each run's results in order."""
 
-import argparse
-import json
-from importlib.metadata import version
+from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
+from statistics import median
 from time import process_time
 from typing import Any
 
-from benchmarks.harness.optimisers import OPTIMISERS, PEERS
-from benchmarks.harness.report import progress
+from benchmarks.harness.arguments import add_seeds, chosen_seeds
+from benchmarks.harness.optimisers import OPTIMISERS
+from benchmarks.harness.report import print_table
+from benchmarks.harness.store import Measurement, Store
 from benchmarks.harness.tasks.real import BUDGET, OBJECTIVES, Table, tables
-
-TRACES = Path(__file__).parents[1] / "results" / "real"
 
 
 def run(table: Table, name: str, seed: int) -> dict[str, Any]:
@@ -26,37 +26,33 @@ def run(table: Table, name: str, seed: int) -> dict[str, Any]:
             values.append(list(outcomes.values()))
     except Exception as raised:
         error = f"{raised!r:.200}"
-    seconds = round(process_time() - start, 1)
-    return {
-        "task": table.name,
-        "seed": seed,
-        "version": version(optimiser.package),
-        "seconds": seconds,
-        "error": error,
-        "values": values,
-    }
+    return {"seconds": round(process_time() - start, 1), "error": error, "values": values}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=PEERS)
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("optimiser", choices=OPTIMISERS)
     parser.add_argument("--data", type=Path, required=True, help="the folder of the tables")
     parser.add_argument("--track", choices=OBJECTIVES, default="blind")
     parser.add_argument("--domain", help="only the tables of this domain")
-    parser.add_argument("--seeds", type=int, default=1, help="how many")
-    args = parser.parse_args()
-    path = TRACES / args.track / f"{args.peer}.jsonl"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    done = {(each["task"], each["seed"]) for each in map(json.loads, path.read_text().splitlines())}
-    for seed in range(args.seeds):
-        for table in tables(args.data, args.track):
-            if (table.name, seed) not in done and args.domain in (None, table.domain):
-                trace = run(table, args.peer, seed)
-                with path.open("a") as file:
-                    file.write(json.dumps(trace, separators=(",", ":")) + "\n")
-                progress(f"{args.peer}, {table.name}, seed {seed}: {trace['error'] or trace['seconds']}")
+    add_seeds(parser, 1)
 
 
-if __name__ == "__main__":
-    main()
+def report(args: Namespace, store: Store) -> None:
+    chosen = [table for table in tables(args.data, args.track) if args.domain in (None, table.domain)]
+    if not chosen:
+        raise SystemExit(f"The {args.track} track has no table of the domain {args.domain}.")
+    runs = store.results(
+        Measurement(
+            {"track": args.track, "task": table.name, "seed": seed},
+            partial(run, table, args.optimiser, seed),
+            args.optimiser,
+        )
+        for seed in chosen_seeds(args)
+        for table in chosen
+    )
+    crashed, seconds = sum(bool(each["error"]) for each in runs), median(each["seconds"] for each in runs)
+    print_table(
+        f"Runs of {BUDGET} trials on the {args.track} track.",
+        ["optimiser", "tables", "runs", "crashed", "median CPU seconds"],
+        [[args.optimiser, len(chosen), len(runs), crashed, seconds]],
+    )

@@ -1,9 +1,9 @@
 """Each recipe against Sobol search, and any rival that its paper names, on a task that it is meant for."""
 
-import argparse
-from collections.abc import Iterator
+from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass, field
-from itertools import islice, product
+from functools import partial
+from itertools import chain
 from operator import lt
 from statistics import median
 from typing import Any
@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 import bostrat
-from benchmarks.harness.processes import parallel
-from benchmarks.harness.report import Cell, print_environment, print_table
+from benchmarks.harness.arguments import add_seeds, chosen_seeds
+from benchmarks.harness.report import Cell, print_table
+from benchmarks.harness.store import Measurement, Store
 from benchmarks.harness.tasks import Outcomes, Params, Task, synthetic
 from benchmarks.harness.tasks.variants import hidden, noisy, squeezed, with_outliers
 
@@ -74,6 +75,7 @@ MATCHES = [
     *each("input-warping hebo", squeezed(synthetic.branin()), 30, rival="kernel"),
     *each("robust", with_outliers(synthetic.hartmann(3), 0.1, 10), 40, batch_size=2, rival="logei"),
 ]
+COVERED = sorted({match.recipe for match in MATCHES})
 
 
 def run(match: Match, recipe: Any, seed: int) -> float:
@@ -94,43 +96,42 @@ def run(match: Match, recipe: Any, seed: int) -> float:
     return task.regret([study.best().params] if blind else [trial.params for trial in study.trials])
 
 
-def rows(matches: list[Match], seeds: int, jobs: int) -> Iterator[list[Cell]]:
-    sides = [
-        [{"name": each.recipe, **each.options}, "sobol", *filter(None, [each.rival])] for each in matches
+def sides(match: Match, seeds: range) -> list[list[Measurement]]:
+    """The runs of the recipe, of Sobol search and of any rival. Matches on one task share the latter two."""
+    setting = {"task": match.task.name, "budget": match.budget}
+    setting |= {"batch_size": match.batch_size, "cost_budget": match.cost_budget}
+    recipes = [{"name": match.recipe, **match.options}, "sobol", *filter(None, [match.rival])]
+    return [
+        [
+            Measurement(setting | {"recipe": recipe, "seed": seed}, partial(run, match, recipe, seed))
+            for seed in seeds
+        ]
+        for recipe in recipes
     ]
-    calls = (
-        (match, *rest)
-        for match, names in zip(matches, sides, strict=True)
-        for rest in product(names, range(seeds))
-    )
-    runs = parallel(run, calls, jobs)
-    for match, names in zip(matches, sides, strict=True):
-        ours, *others = (list(islice(runs, seeds)) for _ in names)
-        sobol, *rival = (f"{median(theirs):.3g} ({sum(map(lt, ours, theirs))})" for theirs in others)
-        versus = f"`{match.rival}`: {rival[0]}" if rival else ""
-        yield [match.label, match.task.name, match.limits, median(ours), sobol, versus]
 
 
-def main() -> None:
-    covered = sorted({match.recipe for match in MATCHES})
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--recipes", nargs="+", choices=covered, default=covered, metavar="NAME")
-    parser.add_argument("--seeds", type=int, default=5, help="how many, counted from 0")
-    parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
-    args = parser.parse_args()
-    if missing := sorted(set(bostrat.list_recipes()) - BASELINES - ELSEWHERE - set(covered)):
-        raise SystemExit(
-            f"No task for {', '.join(missing)}: add one to MATCHES in benchmarks/quality/recipes.py."
-        )
+def row(match: Match, seeds: range, store: Store) -> list[Cell]:
+    runs = sides(match, seeds)
+    store.complete(chain(*runs))  # together, to keep every job busy
+    ours, *others = map(store.results, runs)
+    sobol, *rival = (f"{median(theirs):.3g} ({sum(map(lt, ours, theirs))})" for theirs in others)
+    versus = f"`{match.rival}`: {rival[0]}" if rival else ""
+    return [match.label, match.task.name, match.limits, median(ours), sobol, versus]
 
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--recipes", nargs="+", choices=COVERED, default=COVERED, metavar="NAME")
+    parser.add_argument("--except", dest="left_out", nargs="+", choices=COVERED, default=[], metavar="NAME")
+    add_seeds(parser, 5)
+
+
+def report(args: Namespace, store: Store) -> None:
+    if missing := sorted(set(bostrat.list_recipes()) - BASELINES - ELSEWHERE - set(COVERED)):
+        raise SystemExit(f"No task for {', '.join(missing)}: add one to MATCHES in {__file__}.")
+    seeds, names = chosen_seeds(args), set(args.recipes) - set(args.left_out)
     print_table(
-        f"Median final regret over {args.seeds} seeds: in hypervolume for several objectives, and of the "
+        f"Median final regret over {len(seeds)} seeds: in hypervolume for several objectives, and of the "
         "recommended point with noise or fidelities. In brackets, the seeds that the recipe won.",
         ["recipe", "task", "evaluations", "regret", "Sobol", "rival"],
-        rows([match for match in MATCHES if match.recipe in args.recipes], args.seeds, args.jobs),
+        (row(match, seeds, store) for match in MATCHES if match.recipe in names),
     )
-    print_environment()
-
-
-if __name__ == "__main__":
-    main()

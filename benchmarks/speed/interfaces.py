@@ -1,13 +1,13 @@
 """Every recipe timed through Python and through `bostrat run`, on a small and a large problem."""
 
-import argparse
 import json
 import logging
 import math
 import shutil
 import subprocess
 import sys
-from itertools import pairwise
+from argparse import ArgumentParser, Namespace
+from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import bostrat
 from benchmarks.harness.processes import OutOfTime, cpu_limit
-from benchmarks.harness.report import Cell, print_environment, print_table
-from bostrat.strategy import recipes_for
+from benchmarks.harness.report import Cell, print_table
+from benchmarks.harness.store import Store
 
 ASKS = 2
 
@@ -60,7 +60,15 @@ def problem_for(recipe: str, size: Size) -> dict[str, Any]:
         safe,
         plain | {"objectives": {"loss": "compare"}},
     )
-    return next(each for each in kinds if recipe in recipes_for(bostrat.Problem.from_dict(each)))
+    return next(each for each in kinds if serves(recipe, each))
+
+
+def serves(recipe: str, problem: dict[str, Any]) -> bool:
+    try:
+        bostrat.Study(problem, recipe)
+    except bostrat.SpecError:
+        return False
+    return True
 
 
 def prepare(recipe: str, size: Size, record: Path) -> None:
@@ -78,8 +86,9 @@ def prepare(recipe: str, size: Size, record: Path) -> None:
         study.borrow([trial.params | {"loss": trial.values["gain"]} for trial in trials])
 
 
-def measure(recipe: str, size: Size, cap: float) -> list[Cell]:
+def measure(recipe: str, size_name: str, cap: float) -> list[Cell]:
     """Seconds for the same run in this process, which has loaded the engine, and as a command."""
+    size = SIZES[size_name]
     problem = problem_for(recipe, size) | ({"budget": None} if recipe == "eubo" else {})
     with TemporaryDirectory() as folder:
         config, record, copy = (Path(folder, name) for name in ("run.yaml", "run.jsonl", "copy.jsonl"))
@@ -114,27 +123,26 @@ def measure(recipe: str, size: Size, cap: float) -> list[Cell]:
         return [in_python, perf_counter() - start]
 
 
-def main() -> None:
+def add_arguments(parser: ArgumentParser) -> None:
     names = bostrat.list_recipes()
     usual = [name for name in names if name != "saasbo"]  # the cap crashes JAX; name it with a large --cap
-    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recipes", nargs="+", choices=names, default=usual, metavar="NAME")
     parser.add_argument("--cap", type=float, default=30.0, help="CPU seconds for one run")
-    args = parser.parse_args()
+
+
+def report(args: Namespace, store: Store) -> None:
     logging.disable(logging.WARNING)  # of each amendment
-    bostrat.optimize(objective, problem_for("auto", SIZES["small"]), budget=7)  # loads the engine
+    if not args.stored:
+        bostrat.optimize(objective, problem_for("auto", SIZES["small"]), budget=7)  # loads the engine
+
+    def row(recipe: str) -> list[Cell]:
+        times = (store.result(measure, recipe=recipe, size_name=size, cap=args.cap) for size in SIZES)
+        return [f"`{recipe}`", *chain.from_iterable(times)]
+
     sizes = " and ".join(f"{s.results} × {s.reals + 2} in batches of {s.batch}" for s in SIZES.values())
     print_table(
         f"Seconds to resume a record and make {ASKS} asks, at {sizes} (results × mixed inputs). "
         "The command also starts Python, imports torch, recommends a point and checks the model.",
         ["recipe", *(f"{size}, {way}" for size in SIZES for way in ("Python", "command"))],
-        (
-            [f"`{recipe}`", *(cell for size in SIZES.values() for cell in measure(recipe, size, args.cap))]
-            for recipe in args.recipes
-        ),
+        map(row, args.recipes),
     )
-    print_environment()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,12 +1,14 @@
 """Seconds for one ask in mid-run: bostrat beside its peers, on the same results."""
 
-import argparse
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from functools import partial
 from statistics import fmean, geometric_mean
 
 from benchmarks.harness.optimisers import PEERS, TIMEABLE
-from benchmarks.harness.processes import isolated
-from benchmarks.harness.report import Cell, print_environment, print_table, progress
+from benchmarks.harness.processes import fresh_process
+from benchmarks.harness.report import Cell, print_table
+from benchmarks.harness.store import Measurement, Store
 from benchmarks.harness.tasks import synthetic
 from benchmarks.speed.timing import STEPS, Case, time_asks
 
@@ -30,24 +32,30 @@ CASES = {key: case for group in GROUPS.values() for key, case in group.items()}
 SLOW = {("ax", "batch-128"), ("botorch", "batch-128")}
 
 
-def measure(name: str, keys: list[str], cap: float) -> dict[str, float]:
-    """One optimiser's mean seconds per ask on each case."""
-    means = {}
-    for key in keys:
-        case = CASES[key]
-        optimiser = TIMEABLE[name](case.task, seed=0, batch_size=case.batch)
-        times = time_asks(optimiser, case, min_steps=1 if name in PEERS else STEPS, cap=cap)
-        means[key] = fmean(times)
-        progress(f"{name}, {case.label}: {means[key]:.3g} s, mean of {len(times)}")
-    return means
+def measure(name: str, key: str, cap: float) -> list[float]:
+    """Seconds for each of one optimiser's asks on one case."""
+    case = CASES[key]
+    optimiser = TIMEABLE[name](case.task, seed=0, batch_size=case.batch)
+    return time_asks(optimiser, case, min_steps=1 if name in PEERS else STEPS, cap=cap)
+
+
+def mean_seconds(store: Store, name: str, keys: list[str], cap: float) -> dict[str, float]:
+    """By case. Each optimiser has a process, so that no library's global settings reach another."""
+    with fresh_process() as call:
+        wanted = {
+            key: Measurement({"case": key, "cap": cap}, partial(call, measure, name, key, cap), name)
+            for key in keys
+        }
+        store.complete(wanted.values())
+    return {key: fmean(times) for key, each in wanted.items() if (times := store.find(name, each.key))}
 
 
 def rows(keys: list[str], seconds: dict[str, dict[str, float]]) -> Iterator[list[Cell]]:
     """A row per case, then the geometric mean of their ratios."""
-    ratios = []
+    ratios, ours = [], seconds.get("bostrat", {})
     for key in keys:
         peers = [means[key] for name, means in seconds.items() if name in PEERS and key in means]
-        ratio = min(peers) / seconds["bostrat"][key] if peers and "bostrat" in seconds else None
+        ratio = min(peers) / ours[key] if peers and key in ours else None
         if ratio:
             ratios.append(ratio)
         yield [CASES[key].label, *(means.get(key) for means in seconds.values()), ratio]
@@ -55,19 +63,19 @@ def rows(keys: list[str], seconds: dict[str, dict[str, float]]) -> Iterator[list
         yield ["geometric mean", *[""] * len(seconds), geometric_mean(ratios)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--cases", nargs="+", choices=[*GROUPS, *CASES], default=[*GROUPS], help="or groups")
     parser.add_argument("--optimisers", nargs="+", choices=TIMEABLE)
     parser.add_argument("--cap", type=float, default=6.0, help="seconds of a peer's timed asks per case")
-    args = parser.parse_args()
-    selected = {key for choice in args.cases for key in GROUPS.get(choice, [choice])}
 
+
+def report(args: Namespace, store: Store) -> None:
+    selected = {key for choice in args.cases for key in GROUPS.get(choice, [choice])}
+    skipped = set() if args.optimisers or args.stored else SLOW
     seconds = {}
     for name in args.optimisers or TIMEABLE:
-        keys = [key for key in CASES if key in selected and (args.optimisers or (name, key) not in SLOW)]
-        # A process each, so that no library's global settings reach another.
-        seconds[name] = isolated(measure, name, keys, args.cap)
+        keys = [key for key in CASES if key in selected and (name, key) not in skipped]
+        seconds[name] = mean_seconds(store, name, keys, args.cap)
 
     for group, cases in GROUPS.items():
         if keys := [key for key in cases if key in selected]:
@@ -77,8 +85,3 @@ def main() -> None:
                 ["results × inputs", *seconds, "fastest peer ÷ bostrat"],
                 rows(keys, seconds),
             )
-    print_environment(*(TIMEABLE[name].package for name in seconds))
-
-
-if __name__ == "__main__":
-    main()

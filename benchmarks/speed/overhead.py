@@ -1,8 +1,8 @@
 """What bostrat costs apart from modelling: starting up, and writing and reading a record."""
 
-import argparse
 import subprocess
 import sys
+from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median
@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 from timeit import repeat, timeit
 
 import bostrat
-from benchmarks.harness.report import Cell, print_environment, print_table
+from benchmarks.harness.report import Cell, print_table
+from benchmarks.harness.store import Store
 from benchmarks.harness.tasks import synthetic
 
 REPEATS = 5
@@ -20,6 +21,10 @@ TELLS = 50
 def command_seconds(*command: str | Path) -> float:
     run = partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
     return median(repeat(run, number=1, repeat=REPEATS))
+
+
+def startup_seconds(statement: str) -> float:
+    return command_seconds(sys.executable, "-c", statement)
 
 
 def record_row(results: int) -> list[Cell]:
@@ -39,24 +44,19 @@ def record_row(results: int) -> list[Cell]:
         ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--results", nargs="+", type=int, default=[100, 10_000, 100_000])
-    args = parser.parse_args()
 
+
+def report(args: Namespace, store: Store) -> None:
     print_table(
         f"Seconds for a fresh Python process, the median of {REPEATS}.",
         ["statement", "seconds"],
-        ([f"`{code}`", command_seconds(sys.executable, "-c", code)] for code in ("pass", "import bostrat")),
+        ([f"`{code}`", store.result(startup_seconds, statement=code)] for code in ("pass", "import bostrat")),
     )
     print_table(
         f"Seconds with a record on disk, filled by `add`: the mean of {TELLS} tells, and otherwise "
         f"the median of {REPEATS}. The command runs in a fresh process.",
         ["results", "`tell`", "`Study.load`", "`bostrat status`"],
-        map(record_row, args.results),
+        (store.result(record_row, results=count) for count in args.results),
     )
-    print_environment()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,14 +1,15 @@
 """Time and memory of bostrat's asks on large problems, each in a process of its own."""
 
-import argparse
 import resource
 import sys
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from statistics import fmean
 
 from benchmarks.harness.optimisers import Bostrat
-from benchmarks.harness.processes import isolated
-from benchmarks.harness.report import Cell, print_environment, print_table
+from benchmarks.harness.processes import fresh_process
+from benchmarks.harness.report import Cell, print_table
+from benchmarks.harness.store import Store
 from benchmarks.harness.tasks import synthetic
 from benchmarks.speed.timing import Case, time_asks
 
@@ -33,17 +34,23 @@ def measure(key: str, cap: float) -> tuple[list[float], float]:
     return times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def measure_apart(case: str, cap: float) -> tuple[list[float], float]:
+    with fresh_process() as call:
+        return call(measure, case, cap)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=[*CASES])
     parser.add_argument("--cap", type=float, default=30.0, help="seconds of timed asks per case")
-    args = parser.parse_args()
+
+
+def report(args: Namespace, store: Store) -> None:
     seconds: dict[str, float] = {}
 
     def rows() -> Iterator[list[Cell]]:
         for key in args.cases:
             recipe, case = CASES[key]
-            times, memory = isolated(measure, key, args.cap)
+            times, memory = store.result(measure_apart, case=key, cap=args.cap)
             seconds[key] = fmean(times)
             yield [case.label, f"`{recipe}`", seconds[key], len(times), memory]
 
@@ -55,8 +62,3 @@ def main() -> None:
     if {"1000-results", "10000-results"} <= seconds.keys():
         ratio = seconds["10000-results"] / seconds["1000-results"]
         print(f"An ask at 10,000 results takes {ratio:.2f} times as long as at 1,000.\n")
-    print_environment()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,16 +1,18 @@
 """How busy `bostrat run` keeps its workers, with evaluations that sleep."""
 
-import argparse
 import json
 import subprocess
 import sys
 import tempfile
 import time
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import bostrat
-from benchmarks.harness.report import print_environment, print_table
+from benchmarks.harness.report import Cell, print_table
+from benchmarks.harness.store import Store
 
+DEFAULTS = {"workers": 16, "seconds": 5.0, "inputs": 10, "budget": 320, "seed": 0}
 OBJECTIVE = """\
 import math, time
 
@@ -41,39 +43,34 @@ def busy_share(spans: list[tuple[float, float]], workers: int, start: float, end
     return busy / (workers * (end - start))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workers", type=int, default=16)
-    parser.add_argument("--seconds", type=float, default=5.0)
-    parser.add_argument("--inputs", type=int, default=10)
-    parser.add_argument("--budget", type=int, default=320)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
+def measure(workers: int, seconds: float, inputs: int, budget: int, seed: int) -> list[list[Cell]]:
+    """For each period, its name, its seconds and the percentage of them that workers were busy."""
     with tempfile.TemporaryDirectory() as folder:
         launched = time.time()
-        record = run(Path(folder), **vars(args))
+        record = run(Path(folder), workers, seconds, inputs, budget, seed)
         exited = time.time()
         executions = [trial.execution for trial in bostrat.Study.load(record).trials]
     spans = sorted((each.started, each.started + each.seconds) for each in executions)
     periods = {
         "whole command, from launch to exit": (launched, exited),
         "first evaluation's start to last one's end": (spans[0][0], max(stop for _, stop in spans)),
-        "steady state": (
-            spans[args.workers - 1][0],
-            spans[-1][0],
-        ),
+        "steady state": (spans[workers - 1][0], spans[-1][0]),
     }
+    return [
+        [name, end - start, 100 * busy_share(spans, workers, start, end)]
+        for name, (start, end) in periods.items()
+    ]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    for name, default in DEFAULTS.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+
+
+def report(args: Namespace, store: Store) -> None:
     print_table(
         f"{args.workers} workers, {args.budget} evaluations of {args.seconds:g} s, {args.inputs} inputs. "
         "The steady state lasts from when all workers have begun until the last trial does.",
         ["period", "seconds", "busy, %"],
-        (
-            [name, end - start, 100 * busy_share(spans, args.workers, start, end)]
-            for name, (start, end) in periods.items()
-        ),
+        store.result(measure, **{name: getattr(args, name) for name in DEFAULTS}),
     )
-    print_environment()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,7 @@
-"""A table of real results as a task, under the protocol that its folder defines."""
+"""A table of real results as a task, under the protocol that its folder defines.
+
+The folder, with its `oracle.py`, is not part of this repository.
+"""
 
 import runpy
 from dataclasses import dataclass

@@ -17,11 +17,12 @@ class Table:
     file: str  # below the data folder
     objective: str
     maximise: bool
+    molecules: bool = False  # some of its columns are SMILES
 
 
 # github.com/b-shields/edbo, experiments/data: direct_arylation and aryl_amination.
-DIRECT_ARYLATION = Table("direct_arylation/experiment_index.csv", "yield", maximise=True)
-BUCHWALD_HARTWIG = Table("buchwald_hartwig/experiment_index.csv", "yield", maximise=True)
+DIRECT_ARYLATION = Table("direct_arylation/experiment_index.csv", "yield", maximise=True, molecules=True)
+BUCHWALD_HARTWIG = Table("buchwald_hartwig/experiment_index.csv", "yield", maximise=True, molecules=True)
 # github.com/PV-Lab/Benchmarking, datasets.
 CROSSED_BARREL = Table("crossed_barrel/Crossed barrel_dataset.csv", "toughness", maximise=True)
 SILVER_NANOPARTICLES = Table("agnp/AgNP_dataset.csv", "loss", maximise=False)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.quasirandom import SobolEngine
 
-from benchmarks.harness.tasks.parameters import Categories, Parameter, Range, Value
+from benchmarks.harness.tasks.parameters import Parameter, Range, Value
 
 Params = dict[str, Value]
 Outcomes = dict[str, float]
@@ -44,10 +44,6 @@ class Task:
     def width(self) -> int:
         """The dimension of the unit cube that encodes the inputs."""
         return sum(parameter.width for parameter in self.parameters.values())
-
-    @property
-    def has_molecules(self) -> bool:
-        return any(isinstance(each, Categories) and each.smiles for each in self.parameters.values())
 
     @property
     def problem(self) -> dict[str, Any]:

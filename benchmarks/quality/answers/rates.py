@@ -1,16 +1,15 @@
-"""How often the best point, its interval and the verdict are right. It resumes where it stopped."""
+"""How often the best point, its interval and the verdict are right."""
 
-import argparse
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
-import joblib
 import numpy as np
 
-from benchmarks.harness.processes import parallel
-from benchmarks.harness.report import Cell, print_environment, print_table
+from benchmarks.harness.arguments import add_seeds, chosen_seeds
+from benchmarks.harness.report import Cell, print_table
+from benchmarks.harness.store import Measurement, Store
 from benchmarks.harness.suites import SETS
-from benchmarks.harness.traces import our_folder
 from benchmarks.quality.answers.studies import KINDS, draw
 
 Facts = dict[str, Any]
@@ -73,18 +72,16 @@ def _verdicts(found: dict[str, list[Facts]]) -> Iterator[list[Cell]]:
             yield [kind, _share(wrong), _share([each["drift"] for each in studies])]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--set", choices=SETS, required=True)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=[*KINDS])
-    parser.add_argument("--studies", type=int, default=200, help="how many of each kind")
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, default=1, help="studies at a time")
-    args = parser.parse_args()
-    seeds = range(args.first_seed, args.first_seed + args.studies)
-    kept = joblib.Memory(our_folder("answers"), verbose=0).cache(facts)
+    add_seeds(parser, 200)
+
+
+def report(args: Namespace, store: Store) -> None:
+    seeds = chosen_seeds(args)
     found = {
-        kind: list(parallel(kept, ((kind, args.set, seed) for seed in seeds), args.jobs))
+        kind: store.results(Measurement.of(facts, kind=kind, set_name=args.set, seed=seed) for seed in seeds)
         for kind in args.kinds
     }
     print(f"The {args.set} set, seeds {seeds[0]} to {seeds[-1]}, with standard errors.\n")
@@ -93,8 +90,3 @@ def main() -> None:
     header = ["results", "point", "holds the truth", "width over a calibrated one's"]
     print_table("The 95% interval:", header, _intervals(found))
     print_table("The verdict:", ["results", "wrong", "named as drift"], _verdicts(found))
-    print_environment()
-
-
-if __name__ == "__main__":
-    main()
