@@ -3,6 +3,7 @@
 import ast
 import inspect
 import json
+import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -95,7 +96,7 @@ SECTIONS = {
     "Stopping": ("`problem.stopping`", "stopping.md"),
     "Confirmation": ("`problem.stopping.confirm`", "stopping.md#a-last-phase"),
     "Safety": ("`problem.safety`", "safety.md"),
-    "Belief": ("An outcome in `problem.safety.prior`", "safety.md"),
+    "Prior": ("An outcome in `problem.safety.prior`", "safety.md"),
     "Options": ("`evaluate`", "evaluate.md"),
     "Stop": ("`evaluate.stop`", "evaluate.md#early-stopping"),
     "Cluster": ("`evaluate.executor`", "guide-cluster.md"),
@@ -139,8 +140,11 @@ def schema() -> dict:
         models[model]["properties"][field] = form | kept
     del models["Objective"]["required"]  # a target implies the goal
     for kind in subclasses(Spec):
-        for field, text in field_docs(kind) if kind.__name__ in models else ():
-            models[kind.__name__]["properties"][field]["description"] = text
+        if model := models.get(kind.__name__):
+            if "description" in model:
+                model["description"] = model["description"].partition("\n\n")[0]
+            for field, text in field_docs(kind):
+                model["properties"][field]["description"] = text
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "$ref": "#/$defs/Settings",
@@ -160,7 +164,10 @@ def subclasses(kind: type) -> Iterator[type]:
 
 
 def field_docs(kind: type[Spec]) -> Iterator[tuple[str, str]]:
-    """Pydantic could read these itself, but at the cost of every start."""
+    """From each field's docstring, or else from the `Attributes` of its class's."""
+    listed = inspect.cleandoc(kind.__doc__ or "").partition("\nAttributes:\n")[2]
+    for name, text in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", listed, re.MULTILINE):
+        yield name, " ".join(text.split())
     for base in (each for each in reversed(kind.__mro__) if issubclass(each, Spec)):
         for field, following in pairwise(ast.parse(inspect.getsource(base)).body[0].body):
             described = isinstance(field, ast.AnnAssign) and isinstance(following, ast.Expr)

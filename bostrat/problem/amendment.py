@@ -24,16 +24,15 @@ def inheriting(old: Problem, new: Problem, rows: Sequence[Params]) -> Problem:
     for name, before in old.parameters.items():
         if name in new.parameters:
             with located("parameters", name):
-                parameters[name] = _inheriting(before, new.parameters[name], _values_of(name, rows))
+                parameters[name] = _inherit_parameter(before, new.parameters[name], _values_of(name, rows))
         elif _is_switched_off(name, old, new):
             parameters[name] = before
     parameters |= {name: each for name, each in new.parameters.items() if name not in parameters}
-    objectives = {
-        name: new.objectives[name] for name in (*old.objectives, *new.objectives) if name in new.objectives
-    }
+    objectives = {name: each for name, each in old.objectives.items() if name in new.objectives}
+    objectives |= new.objectives
     if [*parameters.items(), *objectives] == [*new.parameters.items(), *new.objectives]:
         return new
-    return _with(new, parameters=parameters, objectives=objectives)
+    return _replace(new, parameters=parameters, objectives=objectives)
 
 
 def covering(problem: Problem, rows: Sequence[Params]) -> Problem:
@@ -45,24 +44,24 @@ def covering(problem: Problem, rows: Sequence[Params]) -> Problem:
             if len(seen) > 1:
                 numeric = all(map(is_number, seen))
                 scale = Real(bounds=(min(seen), max(seen))) if numeric else Categorical(values=tuple(seen))
-                scaled[name] = _with(parameter, was=scale)
-    return _with(problem, parameters=problem.parameters | scaled) if scaled else problem
+                scaled[name] = _replace(parameter, was=scale)
+    return _replace(problem, parameters=problem.parameters | scaled) if scaled else problem
 
 
 def _values_of(name: str, rows: Sequence[Params]) -> Iterator[Any]:
     return (row[name] for row in rows if name in row)
 
 
-def _inheriting(old: BaseParameter, new: BaseParameter, seen: Iterator[Any]) -> BaseParameter:
+def _inherit_parameter(old: BaseParameter, new: BaseParameter, seen: Iterator[Any]) -> BaseParameter:
     if isinstance(new, Fixed):
-        return new if new.was else _with(new, was=_scale(old, new.value))
+        return new if new.was else _replace(new, was=_scale(old, new.value))
     if isinstance(new, Ordinal) and not new.text_levels and len(new.values) > 1:
         return new  # it reads any number
     if not isinstance(new, Ordinal | Categorical):
         return new
     if isinstance(old, Fixed):
         old = old.was or Categorical(values=tuple(dict.fromkeys([old.value, *seen])))
-    return _retiring(old, new) if isinstance(old, Ordinal | Categorical) else new
+    return _retire_dropped(old, new) if isinstance(old, Ordinal | Categorical) else new
 
 
 def _scale(old: BaseParameter, value: Any) -> BaseParameter | None:
@@ -76,7 +75,7 @@ def _scale(old: BaseParameter, value: Any) -> BaseParameter | None:
     return former if isinstance(former, Ordinal | Categorical) and value in former.values else None
 
 
-def _retiring(old: Ordinal | Categorical, new: Ordinal | Categorical) -> BaseParameter:
+def _retire_dropped(old: Ordinal | Categorical, new: Ordinal | Categorical) -> BaseParameter:
     """Each dropped value stays listed, just after the one that it followed."""
     if not (dropped := [value for value in old.values if value not in new.values]):
         return new
@@ -86,18 +85,16 @@ def _retiring(old: Ordinal | Categorical, new: Ordinal | Categorical) -> BasePar
         values.insert(values.index(old.values[position - 1]) + 1 if position else 0, value)
     if isinstance(new, Ordinal):
         ordered = sorted(values) if all(map(is_number, values)) else values
-        return _with(new, values=ordered, retired=(*new.retired, *dropped))
+        return _replace(new, values=ordered, retired=(*new.retired, *dropped))
     described: Mapping[str, Sequence[float]] = getattr(old, "descriptors", {})
     if added := [name for name in new.descriptors if name not in described]:
-        raise SpecError(
-            f"earlier results need a number for {dropped[0]!r}; list it in both `values` and `retired`",
-            ("descriptors", added[0]),
-        )
+        message = f"earlier results need a number for {dropped[0]!r}; list it in both `values` and `retired`"
+        raise SpecError(message, ("descriptors", added[0]))
     descriptors = {
         name: dict(zip((*old.values, *new.values), (*described[name], *column), strict=True))
         for name, column in new.descriptors.items()
     }
-    return _with(new, values=values, retired=(*new.retired, *dropped), descriptors=descriptors)
+    return _replace(new, values=values, retired=(*new.retired, *dropped), descriptors=descriptors)
 
 
 def _is_switched_off(name: str, old: Problem, new: Problem) -> bool:
@@ -110,6 +107,6 @@ def _is_switched_off(name: str, old: Problem, new: Problem) -> bool:
     )
 
 
-def _with[SomeSpec: Spec](spec: SomeSpec, **changes: Any) -> SomeSpec:
+def _replace[SomeSpec: Spec](spec: SomeSpec, **changes: Any) -> SomeSpec:
     """A copy that is checked afresh, and shares no cached value."""
     return spec.from_dict({name: getattr(spec, name) for name in type(spec).model_fields} | changes)

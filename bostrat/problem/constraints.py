@@ -47,7 +47,7 @@ class Constraint:
         if self.condition.operation not in ("<=", "<", "=="):
             return None
         left, right = self.condition.operands
-        return Expression("+", (*left.terms, *(-term for term in right.terms)))
+        return left - right
 
     @cached_property
     def sparsity(self) -> tuple[tuple[str, ...], int] | None:
@@ -130,11 +130,9 @@ def parse_constraints(text: str, known: Mapping[str, tuple[Any, ...] | None]) ->
 
 def _constraint(text: str, condition: Expression, known: Mapping[str, tuple[Any, ...] | None]) -> Constraint:
     if condition.operation == "or":
-        branches = (
-            tuple(_constraint(text, each, known) for each in _conjuncts(branch))
-            for branch in condition.operands
-        )
-        return Constraint(text, condition, tuple(branches))
+        branches = map(_conjuncts, condition.operands)
+        alternatives = (tuple(_constraint(text, each, known) for each in branch) for branch in branches)
+        return Constraint(text, condition, tuple(alternatives))
     if any(known[side.value] for side in condition.operands if side.operation == "name"):
         condition = Expression("and", (condition,))  # text has no residual, so it counts as logic
     return Constraint(text, condition)

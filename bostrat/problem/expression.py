@@ -70,6 +70,7 @@ _MIRRORED: dict[type[ast.AST], str] = {ast.GtE: "<=", ast.Gt: "<"}
 _SPELLINGS = {"^": "**", "≤": "<=", "≥": ">=", "−": "-", "×": "*", "\n": " ", "\r": " "}
 _SPELLINGS |= {"#": "?"}  # an error, as a comment would silently drop the rest of `a <= batch #2`
 _SPELLINGS |= {"true": " 1 ", "True": " 1 ", "false": " 0 ", "False": " 0 "}
+_QUOTE_NAMES = "put names with spaces or signs in backticks"
 _TOKEN = re.compile(
     r"(?P<literal>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?:and|or|not)\b)"
     r"""|(?P<text>"[^"]*"|'[^']*')|`(?P<quoted>[^`]+)`|(?P<word>[^\W\d]\w*)|[\^≤≥−×\n\r#]"""
@@ -91,6 +92,9 @@ class Expression:
 
     def __neg__(self) -> Expression:
         return Expression("-", (self,))
+
+    def __sub__(self, other: Expression) -> Expression:
+        return Expression("+", (*self.terms, *(-term for term in other.terms)))
 
     def _evaluate(self, columns: Columns) -> Any:
         if not self.operands:
@@ -146,17 +150,15 @@ class Expression:
             return (node.value,) if isinstance(node.value, str) else None
 
         for node in Expression("+", (self,)).walk():
-            texts = [operand for operand in node.operands if levels(operand)]
-            if texts and node.operation not in ("==", "!="):
+            if not (texts := [operand for operand in node.operands if levels(operand)]):
+                continue
+            if node.operation not in ("==", "!="):
                 raise SpecError(f"{texts[0].value!r} is not a number, so it can only be compared by == or !=")
-            if texts:
-                name, other = sorted(node.operands, key=lambda operand: operand.operation != "name")
-                if name.operation != "name" or other.operands:
-                    raise SpecError(f"{texts[0].value!r} is not a number, so it cannot equal a formula")
-                if other.operation == "constant" and other.value not in (allowed := levels(name) or ()):
-                    raise SpecError(
-                        f"{name.value!r} is never {other.value!r}; {remedy(other.value, allowed)}"
-                    )
+            name, other = sorted(node.operands, key=lambda operand: operand.operation != "name")
+            if name.operation != "name" or other.operands:
+                raise SpecError(f"{texts[0].value!r} is not a number, so it cannot equal a formula")
+            if other.operation == "constant" and other.value not in (allowed := levels(name) or ()):
+                raise SpecError(f"{name.value!r} is never {other.value!r}; {remedy(other.value, allowed)}")
 
 
 def parse(text: str, functions: Collection[str] = (*_UNARY, *_VARIADIC)) -> Expression:
@@ -178,9 +180,7 @@ def parse(text: str, functions: Collection[str] = (*_UNARY, *_VARIADIC)) -> Expr
         tree = ast.parse(_TOKEN.sub(substitute, text).strip(), mode="eval")
     except SyntaxError, ValueError:
         hint = "write == for equality" if re.search(r"[^<>=!]=[^=]", text) else "write * for products"
-        raise SpecError(
-            f"cannot read {reprlib.repr(text)}; {hint}, and put names with spaces or signs in backticks"
-        ) from None
+        raise SpecError(f"cannot read {reprlib.repr(text)}; {hint}, and {_QUOTE_NAMES}") from None
     except RecursionError, MemoryError:
         raise SpecError("the expression is too long; group its terms in brackets") from None
     return _convert(tree.body, names, functions, depth=0)
@@ -229,7 +229,5 @@ def _convert(node: ast.expr, names: Mapping[str, str], functions: Collection[str
             if function in _UNARY and others:
                 raise SpecError(f"{function} takes one argument")
             return Expression(function, tuple(map(convert, node.args)))
-    raise SpecError(
-        "only numbers, names, + - * / ** %, functions, comparisons, and, or and not are allowed; "
-        "put names with spaces or signs in backticks"
-    )
+    allowed = "numbers, names, + - * / ** %, functions, comparisons, and, or and not"
+    raise SpecError(f"only {allowed} are allowed; {_QUOTE_NAMES}")

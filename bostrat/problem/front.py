@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+lazy import moocore
 
 from bostrat.problem.expression import Array
 from bostrat.problem.problem import Problem
@@ -22,8 +23,6 @@ def front_rows(scores: Array) -> Array:
     """The rows that no other row dominates, best first in the first column."""
     if scores.shape[1] == 1:
         return np.flatnonzero(scores == scores.max())
-    import moocore
-
     rows = np.flatnonzero(moocore.is_nondominated(-scores, keep_weakly=True))
     return rows[np.argsort(-scores[rows, 0], kind="stable")]
 
@@ -53,8 +52,6 @@ def merit(scores: Array) -> Array:
     """One number per row, larger for better: the utility itself, or minus the depth behind the front."""
     if scores.shape[1] == 1:
         return scores[:, 0]
-    import moocore
-
     return -np.asarray(moocore.pareto_rank(-scores), dtype=float)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bostrat.problem.expression import Columns, Expression
+from bostrat.problem.expression import COMPARISONS, Columns, Expression
 
 Interval = tuple[Any, Any]
 
@@ -26,13 +26,12 @@ def can_be(node: Expression, wanted: bool, columns: Columns, ranges: Mapping[str
     """
     if all(name in columns for name in node.names):
         return (node(columns) != 0) == wanted
-    if node.operation not in ("<", "<=", "==", "!=") or not all(
-        name in ranges or (name in columns and columns[name].dtype != object) for name in node.names
-    ):
+    numeric = (name in ranges or (name in columns and columns[name].dtype != object) for name in node.names)
+    if node.operation not in COMPARISONS or not all(numeric):
         return True
     left, right = node.operands
     with np.errstate(all="ignore"):
-        low, high = _bounds(Expression("+", (*left.terms, *(-term for term in right.terms))), columns, ranges)
+        low, high = _bounds(left - right, columns, ranges)
     if node.operation in ("<", "<="):
         # Failing is not the same as being greater, as an undefined side fails too.
         return low <= 0 if wanted else True

@@ -12,12 +12,18 @@ _SPELLINGS = {"minimise": "minimize", "maximise": "maximize"}
 
 
 class Objective(Spec):
+    """One outcome to minimise, maximise or hit, or a preference to learn from comparisons.
+
+    Attributes:
+        goal: Which way is better. With `compare` nothing is measured, and someone says which of two trials is
+            better.
+        target: The value to hit.
+        reference: With several objectives, the worst value that is still of interest.
+    """
+
     goal: Literal["minimize", "maximize", "target", "compare"]
-    """With "compare" nothing is measured; someone says which of two trials is better."""
     target: Number | None = None
-    """The value to hit."""
     reference: Number | None = None
-    """With several objectives, the worst value that is still of interest."""
 
     @model_validator(mode="before")
     @classmethod
@@ -38,8 +44,13 @@ class Objective(Spec):
 
     @property
     def sign(self) -> int:
+        """The factor that makes larger values better: -1 to minimise, and otherwise 1."""
         return -1 if self.goal == "minimize" else 1
 
     def utility(self, values: Any) -> Any:
-        """Larger is better."""
+        """Return the values on a scale where larger is better. For a target, that is minus the distance.
+
+        Args:
+            values: A number, array or tensor in the objective's units.
+        """
         return self.sign * values if self.target is None else -abs(values - self.target)

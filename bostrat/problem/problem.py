@@ -1,6 +1,6 @@
 """The description of a problem."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -31,11 +31,35 @@ def _texts(given: Any) -> Any:
     return [given] if isinstance(given, str) else () if given is None else given
 
 
+def _require_outcomes(field: str, given: Mapping[str, Any], outcomes: tuple[str, ...]) -> None:
+    if unknown := sorted(given.keys() - outcomes):
+        raise SpecError(f"unknown outcome; {remedy(unknown[0], outcomes)}", (field, unknown[0]))
+
+
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 
 
 class Problem(Spec):
-    """What can be varied, what is measured, and what is wanted. See docs/problem.md."""
+    """What can be varied, what is measured, and what is wanted. See docs/problem.md.
+
+    Attributes:
+        parameters: What can be varied, by name.
+        objectives: What to minimise, maximise, hit or compare, by name.
+        constraints: Conditions on the parameters, such as `a + b <= 1`. Every suggestion meets them.
+        outcome_constraints: Inequalities on measurements, such as `memory <= 8`. Each name that is not a
+            parameter is an outcome.
+        candidates: A table of the only settings that may be suggested.
+        noise: The standard deviation of a measurement: `infer`, `none`, one number, or a number for each
+            outcome.
+        repeats: Whether the search may choose a point again. A declared noise level allows it too.
+        cost: An expression of the parameters, or the name of a measured outcome. A run measures `seconds` by
+            itself.
+        budget: How many evaluations a run may make.
+        cost_budget: The total cost that a run may spend.
+        batch_size: How many points a run asks for at once.
+        stopping: The rules that end a run early.
+        safety: Makes the outcome constraints limits that no trial may break.
+    """
 
     parameters: dict[str, Parameter] = Field(min_length=1, max_length=MAX_PARAMETERS)
     objectives: dict[str, Objective] = Field(min_length=1, max_length=MAX_OBJECTIVES)
@@ -58,11 +82,9 @@ class Problem(Spec):
             if noise not in (words := ("infer", "none")):
                 raise SpecError(f"{noise!r} is not known; {remedy(noise, words)} (or a standard deviation)")
             return noise
-        for level in noise.values() if isinstance(noise, Mapping) else [noise]:
-            if not (is_number(level) and 0 <= level < np.inf):
-                raise SpecError(
-                    f"expected 'infer', 'none' or a standard deviation of 0 or more, got {level!r}"
-                )
+        levels = noise.values() if isinstance(noise, Mapping) else [noise]
+        if bad := [level for level in levels if not (is_number(level) and 0 <= level < np.inf)]:
+            raise SpecError(f"expected 'infer', 'none' or a standard deviation of 0 or more, got {bad[0]!r}")
         return noise
 
     @model_validator(mode="before")
@@ -83,38 +105,31 @@ class Problem(Spec):
         paths |= {self.measured_cost: ("cost",)} if self.measured_cost else {}
         paths |= {name: ("parameters", name) for name in self.parameters}
         paths |= {name: ("objectives", name) for name in self.objectives}
+        taken = {*RESERVED_NAMES, *(self.objectives.keys() & self.parameters.keys())}
         for name, path in paths.items():
-            if (
-                not name.strip()
-                or name in RESERVED_NAMES
-                or (name in self.objectives and name in self.parameters)
-            ):
+            if not name.strip() or name in taken:
                 raise SpecError(f"the name {name!r} is blank or already in use; choose another", path)
             if name.endswith(NOISE_SUFFIX) and (outcome := name.removesuffix(NOISE_SUFFIX)) in self.outcomes:
                 raise SpecError(f"{name!r} is where a result gives the noise of {outcome!r}; rename it", path)
         if not self.space.free:
             raise SpecError("nothing can vary; at least one parameter needs two values", ("parameters",))
-        if isinstance(self.noise, dict) and (unknown := sorted(self.noise.keys() - self.outcomes)):
-            raise SpecError(f"unknown outcome; {remedy(unknown[0], self.outcomes)}", ("noise", unknown[0]))
+        if isinstance(self.noise, dict):
+            _require_outcomes("noise", self.noise, self.outcomes)
         if self.cost_budget is not None and self.cost is None:
-            raise SpecError(
-                "a budget in cost needs `cost`: an expression or a measured outcome", ("cost_budget",)
-            )
+            message = "a budget in cost needs `cost`: an expression or a measured outcome"
+            raise SpecError(message, ("cost_budget",))
         return self
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
         for name, parameter in self.parameters.items():
             if parameter.when and (parameter.shared or name in self.fidelities):
-                raise SpecError(
-                    "a fidelity or a shared parameter cannot be conditional", ("parameters", name, "when")
-                )
+                message = "a fidelity or a shared parameter cannot be conditional"
+                raise SpecError(message, ("parameters", name, "when"))
         for name, target in self.fidelities.items():
             if not (parameter := self.parameters[name]).offers(target):
-                raise SpecError(
-                    f"{target!r} is not a value of {name}; did you mean {parameter.nearest(target)!r}?",
-                    ("parameters", name, "fidelity"),
-                )
+                message = f"{target!r} is not a value of {name}; did you mean {parameter.nearest(target)!r}?"
+                raise SpecError(message, ("parameters", name, "fidelity"))
         return self
 
     @model_validator(mode="after")
@@ -130,21 +145,20 @@ class Problem(Spec):
     @model_validator(mode="after")
     def _check_stopping(self) -> Self:
         rules = self.stopping
-        for name in ("target", "confirm"):
-            if len(self.objectives) > 1 and getattr(rules, name) is not None:
-                raise SpecError("this needs one objective", ("stopping", name))
-        if rules.modelled and (self.requirements or not self._has_one_direction):
-            raise SpecError(f"{_ONE_DIRECTION}, and no outcome constraint", ("stopping", rules.modelled[0]))
-        if self.compared and rules != Stopping():
-            raise SpecError("an objective that is compared has no results to judge", ("stopping",))
-        if rules.regret and self.budget is None:
-            raise SpecError("the risk is spread over the budget, so set one", ("stopping", "regret"))
-        if rules.confirm and self.noise == "none":
-            raise SpecError("without noise a repeat tells nothing", ("stopping", "confirm"))
-        if self.budget and rules.reserved >= self.budget:
-            raise SpecError(
-                f"it would take {rules.reserved} evaluations of {self.budget}", ("stopping", "confirm")
-            )
+        with located("stopping"):
+            for name in ("target", "confirm"):
+                if len(self.objectives) > 1 and getattr(rules, name) is not None:
+                    raise SpecError("this needs one objective", (name,))
+            if rules.modelled and (self.requirements or not self._has_one_direction):
+                raise SpecError(f"{_ONE_DIRECTION}, and no outcome constraint", (rules.modelled[0],))
+            if self.compared and rules != Stopping():
+                raise SpecError("an objective that is compared has no results to judge")
+            if rules.regret and self.budget is None:
+                raise SpecError("the risk is spread over the budget, so set one", ("regret",))
+            if rules.confirm and self.noise == "none":
+                raise SpecError("without noise a repeat tells nothing", ("confirm",))
+            if self.budget and rules.reserved >= self.budget:
+                raise SpecError(f"it would take {rules.reserved} evaluations of {self.budget}", ("confirm",))
         return self
 
     @model_validator(mode="after")
@@ -152,17 +166,13 @@ class Problem(Spec):
         if self.safety is None:
             return self
         if inferred := [name for name in self.criteria if self.noise_level(name) is None]:
-            raise SpecError(
-                f"safety needs the noise of {inferred[0]!r}: none, or a standard deviation", ("noise",)
-            )
+            message = f"safety needs the noise of {inferred[0]!r}: none, or a standard deviation"
+            raise SpecError(message, ("noise",))
         with located("safety"):
             if not self._has_one_direction:
                 raise SpecError(_ONE_DIRECTION)
             _ = self.limits, self.safety.starts(self.space)
-            if unknown := sorted(self.safety.prior.keys() - self.criteria):
-                raise SpecError(
-                    f"unknown outcome; {remedy(unknown[0], self.criteria)}", ("prior", unknown[0])
-                )
+            _require_outcomes("prior", self.safety.prior, self.criteria)
             for name in self.criteria:
                 with located("prior", name):
                     if name not in self.safety.prior:
@@ -191,6 +201,7 @@ class Problem(Spec):
 
     @cached_property
     def space(self) -> Space:
+        """The search space, which encodes settings in the unit cube and knows which are allowed."""
         return Space(self.parameters, self.constraints, self.candidates)
 
     @cached_property
@@ -211,17 +222,16 @@ class Problem(Spec):
         requirements: list[Constraint] = []
         for position, text in enumerate(self.outcome_constraints):
             with located("outcome_constraints", position):
-                for requirement in parse_constraints(
-                    text, dict.fromkeys(parse(text).names) | self.space.text_levels
-                ):
-                    if requirement.residual is None or requirement.is_equality:
-                        raise SpecError(
-                            f"{text!r} must use <= or >=; for a band write 'low <= outcome <= high'"
-                        )
-                    if all(name in self.parameters for name in requirement.names):
-                        raise SpecError(f"{text!r} names no measured outcome; move it to `constraints`")
-                    requirements.append(requirement)
+                requirements += self._parse_requirement(text)
         return tuple(requirements)
+
+    def _parse_requirement(self, text: str) -> Iterator[Constraint]:
+        for requirement in parse_constraints(text, dict.fromkeys(parse(text).names) | self.space.text_levels):
+            if requirement.residual is None or requirement.is_equality:
+                raise SpecError(f"{text!r} must use <= or >=; for a band write 'low <= outcome <= high'")
+            if all(name in self.parameters for name in requirement.names):
+                raise SpecError(f"{text!r} names no measured outcome; move it to `constraints`")
+            yield requirement
 
     @cached_property
     def cost_formula(self) -> Expression | None:
@@ -236,6 +246,7 @@ class Problem(Spec):
 
     @cached_property
     def measured_cost(self) -> str | None:
+        """The name of the outcome that gives the cost, if the cost is measured."""
         names = self.cost_formula.names if self.cost_formula else ()
         return next((name for name in names if name not in self.parameters), None)
 
@@ -251,49 +262,60 @@ class Problem(Spec):
         return tuple(dict.fromkeys([*self.criteria, *filter(None, [self.measured_cost])]))
 
     def noise_level(self, outcome: str) -> float | None:
-        """The declared standard deviation; `None` if it is to be inferred."""
+        """Return an outcome's declared standard deviation, or `None` if it is to be inferred.
+
+        Args:
+            outcome: The name of the outcome.
+        """
         if isinstance(self.noise, dict):
             return self.noise.get(outcome)
         return {"infer": None, "none": 0.0}[self.noise] if isinstance(self.noise, str) else self.noise
 
     @property
     def declares_noise(self) -> bool:
+        """Whether any outcome has a declared noise level above zero."""
         return any(self.noise_level(name) for name in self.outcomes)
 
     @property
     def allows_repeats(self) -> bool:
+        """Whether the search may choose a point that it has chosen before."""
         return self.repeats or self.declares_noise
 
     def at_target(self, params: Params) -> bool:
-        """Whether every fidelity has the value that counts."""
+        """Return whether every fidelity has its target value.
+
+        Args:
+            params: The settings of one trial.
+        """
         return all(params[name] == target for name, target in self.fidelities.items())
 
     def outline(self) -> list[tuple[str, str]]:
-        """Each part of the problem, in a few words."""
+        """Return a heading and a few words for each part of the problem."""
 
-        def written(spec: Spec, *omitted: str) -> str:
-            fields = spec.model_dump(mode="json", exclude_defaults=True, exclude=set(omitted))
-            return ", ".join(f"{name} {value!s:.200}" for name, value in fields.items())
+        def changed(spec: Spec, *omitted: str) -> dict[str, Any]:
+            return spec.model_dump(mode="json", exclude_defaults=True, exclude=set(omitted))
 
-        rest = self.model_dump(
-            mode="json", exclude_defaults=True, exclude={"parameters", "objectives", "candidates"}
-        )
-        return [
-            *(
-                (name, f"{each.goal} {written(each, 'goal')}".strip())
-                for name, each in self.objectives.items()
-            ),
-            *((name, f"{each.type}: {written(each, 'was')}") for name, each in self.parameters.items()),
-            *([("candidates", f"{len(self.candidates):,} rows")] if self.candidates else []),
-            *(
-                (name, "; ".join(value) if isinstance(value, list) else str(value))
-                for name, value in rest.items()
-            ),
+        def written(spec: Spec, omitted: str) -> str:
+            return ", ".join(f"{name} {value!s:.200}" for name, value in changed(spec, omitted).items())
+
+        rows = [
+            (key, f"{each.goal} {written(each, 'goal')}".strip()) for key, each in self.objectives.items()
         ]
+        rows += [(key, f"{each.type}: {written(each, 'was')}") for key, each in self.parameters.items()]
+        if self.candidates:
+            rows.append(("candidates", f"{len(self.candidates):,} rows"))
+        for key, value in changed(self, "parameters", "objectives", "candidates").items():
+            rows.append((key, "; ".join(value) if isinstance(value, list) else str(value)))
+        return rows
 
     def _repr_html_(self) -> str:
         return html_table(self.outline())
 
     def evaluate(self, formula: Expression, rows: list[Params]) -> Any:
-        """`formula` for each row of settings and outcomes. An absent name counts as 0."""
+        """Return an array with the value of a formula for each row.
+
+        Args:
+            formula: A parsed expression, such as `cost_formula`.
+            rows: Settings and outcomes by name. A name that is absent counts as 0.
+        """
         return np.broadcast_to(formula(self.space.gather(rows, formula.names)), len(rows))

@@ -65,9 +65,8 @@ def overrules(predicted: Array, observed: Array) -> bool:
 def noise_of(problem: Problem, trials: Sequence[Trial], outcomes: Iterable[str]) -> Noise:
     """The weakest claim to exactness among these outcomes."""
     found = {_noise_of(problem, trials, outcome) for outcome in outcomes}
-    return next(
-        (each for each in (Noise.PRESENT, Noise.UNTESTED, Noise.UNSEEN) if each in found), Noise.ABSENT
-    )
+    weakest_first = Noise.PRESENT, Noise.UNTESTED, Noise.UNSEEN
+    return next((each for each in weakest_first if each in found), Noise.ABSENT)
 
 
 def _noise_of(problem: Problem, trials: Sequence[Trial], outcome: str) -> Noise:

@@ -20,7 +20,7 @@ _UNRELATED = 30
 Positive = Annotated[Number, Field(gt=0)]
 
 
-class Belief(Spec):
+class Prior(Spec):
     """The GP prior of one outcome. It is never fitted, as that would void the guarantee."""
 
     deviation: Positive
@@ -33,11 +33,10 @@ class Belief(Spec):
     def unit_lengthscales(self, space: Space) -> Array:
         """One per column of the unit cube."""
         spans = dict(_spans(space))
-        given = (
-            self.lengthscale if isinstance(self.lengthscale, dict) else dict.fromkeys(spans, self.lengthscale)
-        )
-        for name in (name for name in given if name not in space.parameters):
-            raise SpecError(f"unknown parameter; {remedy(name, spans)}", ("lengthscale", name))
+        if not isinstance(given := self.lengthscale, dict):
+            given = dict.fromkeys(spans, given)
+        if unknown := [name for name in given if name not in space.parameters]:
+            raise SpecError(f"unknown parameter; {remedy(unknown[0], spans)}", ("lengthscale", unknown[0]))
         lengthscales = np.ones(space.width)
         for name, parameter in space.parameters.items():
             if name in spans and name in given:
@@ -52,7 +51,7 @@ class Belief(Spec):
 class Safety(Spec):
     start: tuple[Params, ...]
     """Settings that are known to be safe."""
-    prior: dict[str, Belief]
+    prior: dict[str, Prior]
     risk: Number = Field(1e-3, ge=1e-12, lt=0.5)
     """The largest chance, under the prior, that any one trial breaks a limit."""
 

@@ -4,6 +4,7 @@ import graphlib
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ _INACTIVE = 0.5
 
 
 class Space:
+    """The `parameters` in the unit cube, within the `constraints` and among the `candidates`."""
+
     def __init__(
         self,
         parameters: Mapping[str, BaseParameter],
@@ -30,11 +33,9 @@ class Space:
         candidates: Sequence[Params] | None = None,
     ) -> None:
         self.parameters = parameters
-        ends = np.cumsum([parameter.width for parameter in parameters.values()]).tolist()
-        self.blocks = {
-            name: slice(end - parameters[name].width, end) for name, end in zip(parameters, ends, strict=True)
-        }
-        self.width: int = ends[-1]
+        edges = [0, *accumulate(parameter.width for parameter in parameters.values())]
+        self.blocks = dict(zip(parameters, starmap(slice, pairwise(edges)), strict=True))
+        self.width = edges[-1]
         self.free = {name: parameter for name, parameter in parameters.items() if parameter.size != 1}
         self.discrete = {name: parameter for name, parameter in self.free.items() if parameter.size}
         self._snapped = {name: each for name, each in parameters.items() if each.size and each.width}
@@ -43,10 +44,8 @@ class Space:
         self.bounded = self.mask(name for name in self.free if isinstance(parameters[name], Real | Integer))
         self.text_levels = {name: parameter.text_levels for name, parameter in parameters.items()}
         self._conditions = self._read_conditions()
-        self.parents_first = [
-            *(name for name in parameters if name not in self._conditions),
-            *self._conditions,
-        ]
+        unconditional = [name for name in parameters if name not in self._conditions]
+        self.parents_first = [*unconditional, *self._conditions]
         self.constraints: list[Constraint] = []
         for position, text in enumerate(constraints):
             with located("constraints", position):
@@ -89,9 +88,7 @@ class Space:
         for name, parameter in self.parameters.items():
             if parameter.when:
                 present = [position for position, row in enumerate(rows) if name in row]
-                X[present, self.blocks[name]] = parameter.encode(
-                    [rows[position][name] for position in present]
-                )
+                X[present, self.blocks[name]] = parameter.encode([row[name] for row in rows if name in row])
             else:
                 X[:, self.blocks[name]] = parameter.encode([row[name] for row in rows])
         return X
@@ -205,9 +202,9 @@ class Space:
                     params[name] = self._cell(row, name)
                 except SpecError as error:
                     raise error.under(name) from None
-        return (
-            {name: params[name] for name in self.parameters if name in params} if self._conditions else params
-        )
+        if not self._conditions:
+            return params
+        return {name: params[name] for name in self.parameters if name in params}
 
     def moved(self, params: Params, changes: Params) -> Params:
         """`params` with some changed. A parameter that this switches on takes a middling value."""
@@ -225,12 +222,8 @@ class Space:
 
     def gather(self, rows: Sequence[Params], names: Iterable[str]) -> dict[str, Array]:
         """As `columns`, from rows of the user's values."""
-        return {
-            name: np.array(
-                [row.get(name, 0) for row in rows], object if self.text_levels.get(name) else float
-            )
-            for name in names
-        }
+        dtypes = {name: object if self.text_levels.get(name) else float for name in names}
+        return {name: np.array([row.get(name, 0) for row in rows], dtype) for name, dtype in dtypes.items()}
 
     def admits(self, rows: Sequence[Params]) -> list[bool]:
         """Whether each of the settings that were really used lies within the bounds and constraints."""
@@ -242,10 +235,8 @@ class Space:
         """For each row, a rule that it breaks."""
         violations: list[str | None] = [None] * len(rows)
         columns = self.gather(rows, self.constrained)
-        off = {
-            name: np.array([name not in row for row in rows], dtype=bool)
-            for name in self._conditions.keys() & columns.keys()
-        }
+        conditional = self._conditions.keys() & columns.keys()
+        off = {name: np.array([name not in row for row in rows], dtype=bool) for name in conditional}
         for constraint in self.constraints:
             rounded = any(isinstance(self.parameters[name], Real) for name in constraint.names)
             allowed = constraint.allows(columns, off, TABLE_ROUNDING if rounded else EQUALITY_TOLERANCE)
@@ -254,7 +245,9 @@ class Space:
         for name, parameter in self.parameters.items():
             allows = parameter.offers if on_grid else parameter.contains
             refused = {value for value in {row[name] for row in rows if name in row} if not allows(value)}
-            for position, row in enumerate(rows if refused else ()):
+            if not refused:
+                continue
+            for position, row in enumerate(rows):
                 if name in row and row[name] in refused:
                     violations[position] = f"{name} = {row[name]!r} is outside its bounds, steps or values"
         return violations
@@ -293,16 +286,12 @@ class Space:
                     if unknown := [value for value in accepted if not switch.knows(value)]:
                         raise SpecError(f"{parent} is never {unknown[0]!r}")
         try:
-            return {
-                name: graph[name]
-                for name in graphlib.TopologicalSorter(graph).static_order()
-                if name in graph
-            }
+            order = list(graphlib.TopologicalSorter(graph).static_order())
         except graphlib.CycleError as error:
             cycle = error.args[1]
-            raise SpecError(
-                f"the conditions form a cycle: {' → '.join(cycle)}", ("parameters", cycle[0], "when")
-            ) from None
+            message = f"the conditions form a cycle: {' → '.join(cycle)}"
+            raise SpecError(message, ("parameters", cycle[0], "when")) from None
+        return {name: graph[name] for name in order if name in graph}
 
 
 def _key(params: Params) -> tuple[Any, ...]:

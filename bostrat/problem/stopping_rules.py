@@ -44,7 +44,12 @@ class Stopping(Spec):
 
 
 class Ending(Spec):
-    """Why a study should go no further."""
+    """Why a study should go no further. As text, it is its reason.
+
+    Attributes:
+        rule: What ended it, such as `budget`, `target` or `outage`.
+        reason: The same in words, often with what to do next.
+    """
 
     rule: str
     reason: str

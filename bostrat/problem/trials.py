@@ -26,51 +26,67 @@ CONFIRMING = "to tell the leading settings apart"
 
 
 class Execution(Spec):
-    """How a trial ran."""
+    """How a trial ran.
+
+    Attributes:
+        worker: The number of the worker that ran it.
+        started: When it began, in Unix time.
+        seconds: How long it took.
+        curve: Its intermediate results: each step, with the first objective's value at that step.
+    """
 
     worker: Whole | None = None
     started: Number | None = None
-    """In Unix time."""
     seconds: Number | None = Field(None, ge=0)
     curve: tuple[tuple[Number, Number], ...] = ()
-    """Steps, each with the first objective's value at that step."""
 
 
 @dataclass(frozen=True, slots=True)
 class Trial:
+    """One evaluation, with its settings and what came of it.
+
+    Attributes:
+        id: Its number in the study, from 0.
+        params: Its settings by name. A parameter that is switched off is absent.
+        status: One of `pending`, `completed`, `failed`, `stopped` and `cancelled`.
+        values: The numbers that it measured, by name.
+        reason: Why it failed.
+        learn: Whether its failure says something about its settings. If not, it is a mishap.
+        added: Whether it is an earlier result that was added, and not a suggestion.
+        admissible: Whether it lies within the bounds and constraints, so that it may be recommended.
+        tag: The recipe's own note, such as the trust region that proposed it.
+        repeat_of: The id of the trial that this one measures again.
+        why: What that repeat is to find out, in words.
+        suggested: The settings that were suggested, if others were used.
+        execution: Where, when and for how long it ran, and its intermediate results.
+        source: Where its result came from, such as a sheet.
+        known_from: The id of the first trial that could have been suggested in the light of its result.
+        former: How it stood before each correction or retry.
+    """
+
     id: int
     params: Params
     status: Status = "pending"
     values: dict[str, float] = field(default_factory=dict)
     reason: str | None = None
-    """Why it failed."""
     learn: bool = True
-    """Whether its failure says something about the place."""
     added: bool = False
-    """An earlier result, as against a suggestion."""
     admissible: bool = True
-    """Within the bounds and constraints, so that it may be recommended."""
     tag: tuple[int, ...] = ()
-    """The recipe's own note, such as the trust region that proposed it."""
     repeat_of: int | None = None
-    """The trial that this one measures again."""
     why: str | None = None
-    """What that repeat is to find out, in words."""
     suggested: Params | None = None
-    """What was suggested, if other settings were used."""
     execution: Execution | None = field(default=None, compare=False)
     source: str | None = None
-    """Where its result came from, such as a sheet."""
     known_from: int = field(default=0, compare=False, repr=False)
-    """The first trial that could have been suggested in the light of its result."""
     former: tuple[Trial, ...] = field(default=(), compare=False, repr=False)
-    """How it stood before each correction or retry."""
 
     def __hash__(self) -> int:
         return hash(self.id)
 
     @property
     def settled(self) -> bool:
+        """Whether it has completed, failed or been stopped."""
         return self.status in ("completed", "failed", "stopped")
 
     @property
@@ -102,39 +118,31 @@ def read_result(
     It must give every outcome that is not `optional`, and at least one.
     """
     if problem.compared:
-        raise SpecError(
-            f"{problem.outcomes[0]!r} is judged by comparison, so it takes no result; use compare"
-        )
+        objective = problem.outcomes[0]
+        raise SpecError(f"{objective!r} is judged by comparison, so it takes no result; use compare")
     cells = _by_name(problem, result) | _deviations(problem, noise)
     numbers = {
         name: _number(cell)
         for name, cell in cells.items()
         if isinstance(name, str) and name not in problem.parameters and name not in RESERVED_NAMES
     }
-    values = {
-        name: number for name, number in numbers.items() if number is not None and math.isfinite(number)
-    }
+    values = {name: each for name, each in numbers.items() if each is not None and math.isfinite(each)}
     for name in problem.outcomes:
         if numbers.get(name, 0) is None:
             raise SpecError(f"{name!r} must be a number, got {reprlib.repr(cells[name])}")
-        if (
-            (deviation := numbers.get(name + NOISE_SUFFIX, 0)) is None
-            or deviation < 0
-            or math.isinf(deviation)
-        ):
+        std = numbers.get(name + NOISE_SUFFIX, 0)
+        if std is None or std < 0 or math.isinf(std):
             given = reprlib.repr(cells[name + NOISE_SUFFIX])
             raise SpecError(f"the noise of {name!r} must be a finite number, 0 or more, got {given}")
     if problem.measured_cost and values.get(problem.measured_cost, 0) < 0:
         raise SpecError(f"the cost {problem.measured_cost!r} cannot be negative")
-    unusable = [
-        f"{name} was {cells[name]}" for name in problem.outcomes if name in cells and name not in values
-    ]
     absent = [name for name in problem.outcomes if name not in cells]
-    lacking = [name for name in absent if name not in optional or len(absent) == len(problem.outcomes)]
+    present = [name for name in problem.outcomes if name in cells]
+    unusable = [f"{name} was {cells[name]}" for name in present if name not in values]
+    lacking = [name for name in absent if name not in optional or not present]
     if lacking and not unusable:
-        raise SpecError(
-            f"the result has no {lacking[0]!r}; it has {', '.join(map(repr, cells)) or 'nothing'}"
-        )
+        given = ", ".join(map(repr, cells)) or "nothing"
+        raise SpecError(f"the result has no {lacking[0]!r}; it has {given}")
     return values, ", ".join(unusable) or None
 
 
@@ -208,9 +216,7 @@ def is_comparable(problem: Problem, trial: Trial) -> bool:
 def breaches(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
     """Those with a measurement past a safety limit, even if they failed or lack another outcome."""
     limits = problem.limits if problem.safety else ()
-    return [
-        trial for trial in trials if trial.learn and any(each.excess(trial.values) > 0 for each in limits)
-    ]
+    return [each for each in trials if each.learn and any(limit.excess(each.values) > 0 for limit in limits)]
 
 
 def meets_requirements(problem: Problem, trials: Sequence[Trial]) -> list[bool]:

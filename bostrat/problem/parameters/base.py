@@ -23,9 +23,7 @@ NEARLY = 1e-9
 def scalar(value: Any) -> Any:
     """`value` as a type that JSON keeps exactly."""
     value = _plain(value)
-    if not (
-        value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
-    ):
+    if not (isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))):
         raise SpecError(f"{reprlib.repr(value)} is not text, a finite number, true, false or null")
     return value.value if isinstance(value, Enum) else value
 
@@ -58,73 +56,127 @@ Params = dict[str, Any]
 
 
 class BaseParameter(Spec):
+    """The base of the parameter types. A block is an `n × width` array of values in the unit cube."""
+
     when: dict[str, Annotated[tuple[Value, ...], BeforeValidator(_listed), Field(min_length=1)]] = {}
-    """The parameter exists only where each named parameter has one of the given values."""
     shared: bool = False
-    """Every point of one batch has the same value."""
 
     @property
     def width(self) -> int:
+        """How many columns of the unit cube the parameter takes."""
         return 1
 
     @property
     def text_levels(self) -> tuple[Any, ...] | None:
-        """The values, if any of them is not a number."""
+        """The values if any of them is not a number, and otherwise `None`."""
         return None
 
     @property
     @abstractmethod
     def size(self) -> int | None:
-        """The number of values; `None` if continuous."""
+        """The number of values, or `None` if the parameter is continuous."""
 
     @abstractmethod
     def accept(self, value: Any) -> Any:
-        """A value from the user in its canonical form. It may lie outside the bounds."""
+        """Return a value in its canonical form, or raise a `SpecError` if it has none.
+
+        Args:
+            value: A value from the user. It may lie outside the bounds.
+        """
 
     @abstractmethod
     def contains(self, value: Any) -> bool:
-        """Whether an accepted value lies within the bounds, or is listed."""
+        """Return whether a value lies within the bounds, or is listed.
+
+        Args:
+            value: A value in the form that `accept` returns.
+        """
 
     @abstractmethod
     def encode(self, values: Sequence[Any] | Array) -> Array:
-        """`n` values to an `n × width` block."""
+        """Return the `n × width` block that encodes some values.
+
+        Args:
+            values: `n` values in the form that `accept` returns.
+        """
 
     @abstractmethod
     def decode(self, block: Array) -> list[Any]:
-        """The allowed value nearest to each row of `block`."""
+        """Return the allowed value that is nearest to each row.
+
+        Args:
+            block: An `n × width` array of encoded values.
+        """
 
     @abstractmethod
     def at(self, quantiles: Array) -> Array:
-        """The block of the values at these quantiles of a uniform draw."""
+        """Return the block of the values at some quantiles of a uniform draw.
+
+        Args:
+            quantiles: `n` numbers from 0 to 1.
+        """
 
     @abstractmethod
     def levels(self, positions: Array | None = None) -> Array:
-        """The block of all values, or of those at `positions`."""
+        """Return the block of a discrete parameter's values.
+
+        Args:
+            positions: The indices of the values that are wanted. By default all are.
+        """
 
     @abstractmethod
     def position(self, block: Array) -> Array:
-        """For each row, the position of the closest level."""
+        """Return the index of a discrete parameter's nearest value for each row.
+
+        Args:
+            block: An `n × width` array of encoded values.
+        """
 
     def column(self, block: Array) -> Array:
-        """The decoded values as an array for expressions."""
+        """Return the decoded values as an array for expressions.
+
+        Args:
+            block: An `n × width` array of encoded values.
+        """
         return np.array(self.decode(block), dtype=object if self.text_levels else float)
 
     def relaxed(self, block: Array) -> Array:
-        """As `column`, but continuous between levels that have an order."""
+        """Return the values as `column` does, but continuous between levels that have an order.
+
+        Args:
+            block: An `n × width` array of encoded values.
+        """
         return self.column(block)
 
     def snap(self, block: Array) -> Array:
+        """Return the block with each row moved to the nearest allowed value.
+
+        Args:
+            block: An `n × width` array of encoded values.
+        """
         return self.encode(self.column(block))
 
     def nearest(self, value: Any) -> Any:
-        """The value closest to an accepted one that could be suggested."""
+        """Return the closest value that could be suggested.
+
+        Args:
+            value: A value in the form that `accept` returns.
+        """
         with np.errstate(all="ignore"):
             return self.decode(self.encode([value]).clip(0, 1))[0]
 
     def offers(self, value: Any) -> bool:
-        """Whether an accepted value could be suggested."""
+        """Return whether a value could be suggested.
+
+        Args:
+            value: A value in the form that `accept` returns.
+        """
         return self.contains(value)
 
     def knows(self, value: Any) -> bool:
-        """Whether an accepted value could be suggested, now or before an amendment."""
+        """Return whether a value could be suggested, now or before an amendment.
+
+        Args:
+            value: A value in the form that `accept` returns.
+        """
         return self.offers(value)

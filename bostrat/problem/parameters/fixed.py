@@ -15,12 +15,18 @@ from bostrat.spec import located
 
 
 class Fixed(BaseParameter):
-    """One value, passed to every evaluation."""
+    """A parameter that has one value, which is passed to every evaluation.
+
+    Attributes:
+        value: The value: text, a number, a boolean or null.
+        was: A parameter of another type, on whose scale results at other values are modelled.
+        when: The parameter exists only where each named parameter has one of the given values.
+        shared: Whether every point of one batch has the same value.
+    """
 
     type: Literal["fixed"] = "fixed"
     value: Value
     was: Annotated[Real | Integer | Ordinal | Categorical, Field(discriminator="type")] | None = None
-    """The scale on which results at other values are modelled."""
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:

@@ -18,7 +18,6 @@ from bostrat.problem.parameters.base import NEARLY, BaseParameter, Value, finite
 class _Listed(BaseParameter):
     values: tuple[Value, ...] = Field(min_length=1)
     retired: tuple[Value, ...] = ()
-    """Those of `values` that earlier results may have, but that are no longer suggested."""
 
     @model_validator(mode="after")
     def _check_distinct(self) -> Self:
@@ -104,7 +103,15 @@ class _Listed(BaseParameter):
 
 
 class Ordinal(_Listed):
-    """Values with an order, modelled as evenly spaced."""
+    """One of a list of values with an order, which are modelled as evenly spaced.
+
+    Attributes:
+        values: The values in their order: text, numbers, booleans or null.
+        retired: Those of `values` that earlier results may have, but that are no longer suggested.
+        fidelity: Marks the parameter as a fidelity, and gives the value that counts.
+        when: The parameter exists only where each named parameter has one of the given values.
+        shared: Whether every point of one batch has the same value.
+    """
 
     type: Literal["ordinal"] = "ordinal"
     fidelity: Value = None
@@ -127,9 +134,8 @@ class Ordinal(_Listed):
         # Earlier results may lie between or beyond the listed numbers.
         known, given = np.array(self.values, dtype=float), np.asarray(values, dtype=float)
         direction = np.sign(known[-1] - known[0])
-        left = (np.searchsorted(known * direction, given * direction, side="right") - 1).clip(
-            0, len(known) - 2
-        )
+        right = np.searchsorted(known * direction, given * direction, side="right")
+        left = (right - 1).clip(0, len(known) - 2)
         position = left + (given - known[left]) / (known[left + 1] - known[left])
         return np.asarray(position[:, None] / (len(known) - 1))
 
@@ -149,12 +155,19 @@ class Ordinal(_Listed):
 
 
 class Categorical(_Listed):
-    """Values without an order, modelled one-hot or by the numeric `descriptors` of each."""
+    """One of a list of values without an order, which are modelled one-hot or by their descriptors.
+
+    Attributes:
+        values: The choices: text, numbers, booleans or null.
+        retired: Those of `values` that earlier results may have, but that are no longer suggested.
+        descriptors: For each descriptor, a number per value, in the order of `values` or keyed by value.
+        when: The parameter exists only where each named parameter has one of the given values.
+        shared: Whether every point of one batch has the same value.
+    """
 
     type: Literal["categorical"] = "categorical"
     values: tuple[Value, ...] = Field(min_length=1, max_length=MAX_CATEGORIES)
     descriptors: dict[str, tuple[float, ...]] = {}
-    """For each descriptor, a number per value, in the order of `values` or keyed by value."""
 
     @model_validator(mode="before")
     @classmethod
@@ -173,16 +186,13 @@ class Categorical(_Listed):
     def _check_descriptors(self) -> Self:
         for name, column in self.descriptors.items():
             if len(column) != len(self.values):
-                raise SpecError(
-                    f"needs {len(self.values)} numbers, one per value, got {len(column)}",
-                    ("descriptors", name),
-                )
+                message = f"needs {len(self.values)} numbers, one per value, got {len(column)}"
+                raise SpecError(message, ("descriptors", name))
         if self.descriptors and (twins := self._twins()):
             first, *others = (" and ".join(map(repr, group)) for group in twins)
             also = "".join(f", as do {group}" for group in others)
-            raise SpecError(
-                f"{first} have the same descriptors{also}; add one that tells them apart", ("descriptors",)
-            )
+            message = f"{first} have the same descriptors{also}; add one that tells them apart"
+            raise SpecError(message, ("descriptors",))
         return self
 
     def _twins(self) -> list[list[Any]]:

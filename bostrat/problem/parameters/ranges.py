@@ -23,7 +23,6 @@ class _Range(BaseParameter):
     log: bool = False
     step: float | None
     fidelity: Number | None = None
-    """Marks a fidelity, and gives the value that counts."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -70,11 +69,11 @@ class _Range(BaseParameter):
 
     def encode(self, values: Sequence[Any] | Array) -> Array:
         low, high = self._ends
-        return np.asarray((self._stretch(np.asarray(values, dtype=float)) - low) / (high - low))[:, None]
+        return np.asarray((self._transform(np.asarray(values, dtype=float)) - low) / (high - low))[:, None]
 
     def relaxed(self, block: Array) -> Array:
         low, high = self._ends
-        return self._unstretch(low + block[:, 0] * (high - low))
+        return self._untransform(low + block[:, 0] * (high - low))
 
     def column(self, block: Array) -> Array:
         (low, high), values = self.bounds, self.relaxed(block)
@@ -92,10 +91,9 @@ class _Range(BaseParameter):
             return quantiles[:, None]
         # The end values get a whole step's share, as the inner ones do.
         low, top = self.bounds[0], self._on_grid(np.array(np.inf))
-        start, end = self._stretch(
-            np.array([max(low - self.step / 2, low / 2 if self.log else -np.inf), top + self.step / 2])
-        )
-        values = self._unstretch(start + quantiles * (end - start))
+        bottom = max(low - self.step / 2, low / 2 if self.log else -np.inf)
+        start, end = self._transform(np.array([bottom, top + self.step / 2]))
+        values = self._untransform(start + quantiles * (end - start))
         return self.encode(self._on_grid(np.rint((values - low) / self.step)))
 
     def levels(self, positions: Array | None = None) -> Array:
@@ -120,25 +118,43 @@ class _Range(BaseParameter):
 
     @cached_property
     def _ends(self) -> tuple[float, float]:
-        low, high = self._stretch(np.array(self.bounds, dtype=float))
+        low, high = self._transform(np.array(self.bounds, dtype=float))
         return float(low), float(high)
 
-    def _stretch(self, values: Array) -> Array:
+    def _transform(self, values: Array) -> Array:
         return np.log(values) if self.log else values
 
-    def _unstretch(self, values: Array) -> Array:
+    def _untransform(self, values: Array) -> Array:
         return np.exp(values) if self.log else values
 
 
 class Real(_Range):
-    """A number within `bounds`; with `step`, on a grid that starts at the lower bound."""
+    """A number between two bounds.
+
+    Attributes:
+        bounds: The lowest and the highest value.
+        log: Whether to search on a logarithmic scale, which needs positive bounds.
+        step: The spacing of a grid that starts at the lower bound. Without it, any number may be suggested.
+        fidelity: Marks the parameter as a fidelity, and gives the value that counts.
+        when: The parameter exists only where each named parameter has one of the given values.
+        shared: Whether every point of one batch has the same value.
+    """
 
     type: Literal["real"] = "real"
     step: Number | None = Field(None, gt=0)
 
 
 class Integer(_Range):
-    """A whole number within `bounds`, both included."""
+    """A whole number between two bounds.
+
+    Attributes:
+        bounds: The lowest and the highest value, both included.
+        log: Whether to search on a logarithmic scale, which needs positive bounds.
+        step: The spacing of the values, counted from the lower bound.
+        fidelity: Marks the parameter as a fidelity, and gives the value that counts.
+        when: The parameter exists only where each named parameter has one of the given values.
+        shared: Whether every point of one batch has the same value.
+    """
 
     type: Literal["integer"] = "integer"
     bounds: tuple[Whole, Whole]
