@@ -7,7 +7,7 @@ _LEFT = 'style="text-align: left"'
 _NAMED = 8
 
 
-def told_apart(value: float, low: float, high: float) -> list[str]:
+def format_interval(value: float, low: float, high: float) -> list[str]:
     """A value and its interval, to six digits, or to as many more as tell the ends apart."""
     digits = next((n for n in range(6, 13) if f"{low:.{n - 1}g}" != f"{high:.{n - 1}g}"), 12)
     if high - low < 1e-5 * abs(value) and abs(value) < 1e5:  # all but exact, and further digits are clutter

@@ -1,13 +1,17 @@
-"""The errors that a user can cause."""
+"""The errors that a user can cause, and the logger for what is only worth a warning."""
 
 import difflib
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+logger = logging.getLogger("bostrat")
 
 FieldPath = tuple[str | int, ...]
 
 
 class BostratError(Exception):
-    """Base of every error that a user can cause."""
+    """The base of every error that a user can cause. Its message names the cause and a remedy."""
 
 
 class SpaceExhausted(BostratError):
@@ -19,7 +23,12 @@ class RecordError(BostratError):
 
 
 class SpecError(BostratError, ValueError):
-    """A mistake in a problem, recipe or config, at the field that `path` leads to."""
+    """A problem, recipe, config or sheet holds a mistake.
+
+    Attributes:
+        message: What is wrong, and how to mend it.
+        path: The keys and list positions that lead to the field, such as `("parameters", "lr", "bounds")`.
+    """
 
     def __init__(self, message: str, path: FieldPath = ()) -> None:
         super().__init__(message, path)
@@ -30,7 +39,21 @@ class SpecError(BostratError, ValueError):
         return f"{'.'.join(map(str, self.path))}: {self.message}" if self.path else self.message
 
     def under(self, *parents: str | int) -> SpecError:
+        """Return the same error, placed inside an enclosing field.
+
+        Args:
+            *parents: The keys and list positions to put before `path`.
+        """
         return SpecError(self.message, (*parents, *self.path))
+
+
+@contextmanager
+def trying_to(action: str, kind: type[BostratError] = BostratError, advice: str = "") -> Iterator[None]:
+    """Raise an `OSError` from inside as `kind`, with the message "cannot ACTION: CAUSE; ADVICE"."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"cannot {action}: {error.strerror or error}{advice and f'; {advice}'}") from error
 
 
 def remedy(given: object, allowed: Iterable[object]) -> str:

@@ -1,4 +1,4 @@
-"""Users' paths, and writes that survive a full disk or a power cut."""
+"""Users' paths, reads within a limit, and writes that survive a full disk or a power cut."""
 
 import os
 import secrets
@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+lazy import fcntl
 
-from bostrat.errors import BostratError
+from bostrat.errors import BostratError, SpecError, remedy, trying_to
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:
@@ -23,11 +24,31 @@ def as_path(path: str | os.PathLike[str]) -> Path:
     return Path(path)
 
 
+def require_file(path: Path) -> Path:
+    """Refuse a file that does not exist, and suggest one of its kind beside it."""
+    if not path.exists():
+        similar = sorted(other.name for other in path.parent.glob("*") if other.suffix == path.suffix)
+        hint = remedy(path.name, similar) if similar else "check the path"
+        raise SpecError(f"there is no file {path}; {hint}")
+    return path
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The content of a user's file, which may have at most `limit` bytes."""
+    with trying_to(f"read {path}", SpecError):
+        try:
+            with path.open("rb") as file:
+                content = file.read(limit + 1)
+        except FileNotFoundError:
+            raise SpecError(f"there is no file {path}; check the path") from None
+    if len(content) > limit:
+        raise SpecError(f"{path} is over the limit of {limit:,} bytes")
+    return content
+
+
 def sync(descriptor: int) -> None:
     """Return once the drive holds what was written to an open file or folder."""
     if sys.platform == "darwin":  # where fsync leaves it in the drive's cache
-        import fcntl
-
         with suppress(OSError):  # network disks lack this; a real fault shows again in fsync
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
             return
@@ -45,7 +66,7 @@ def sync_folder(path: Path) -> None:
 
 
 @contextmanager
-def replaced(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A new file, which takes the place of `path` only if the block ends and all of it is on disk."""
     target = path.resolve()  # so that a link stays a link
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")

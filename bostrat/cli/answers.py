@@ -1,14 +1,15 @@
 """The recommendation and the verdict on the model, as text and as JSON."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from bostrat.cli.output import Report, table
-from bostrat.display import told_apart
+from bostrat.display import format_interval
 from bostrat.errors import BostratError
 from bostrat.problem import Params, Problem
 from bostrat.study import Study
 from bostrat.study.diagnostics import Diagnosis
+from bostrat.study.recommend import Recommendation
 
 
 def recommendation(study: Study, *, evaluated: bool = True, warn: bool = True) -> Report:
@@ -18,30 +19,27 @@ def recommendation(study: Study, *, evaluated: bool = True, warn: bool = True) -
         if not evaluated:
             raise BostratError("with several objectives no one point is best; drop --optimum for the front")
         front, point = _front(study), study.pareto()[0]
-        return replace(
-            front, text="\n".join([front.text, *point.notes, *warned(point.warnings if warn else ())])
-        )
+        lines = [front.text, *point.notes, *warning_lines(point.warnings if warn else ())]
+        return Report("\n".join(lines), front.data)
     best = study.best(evaluated=evaluated)
-    (name,), (predicted, low, high) = problem.objectives, told_apart(best.predicted, *best.interval)
+    (name,), (predicted, low, high) = problem.objectives, format_interval(best.predicted, *best.interval)
     lines = [
         f"Best: trial {best.id}" if evaluated else "The model's optimum:",
         table(best.params.items()),
         f"Predicted {name}: {predicted} (95% interval {low} to {high})",
     ]
     if not problem.compared:
-        observed = "not evaluated" if best.observed is None else told_apart(best.observed, *best.interval)[0]
-        lines.append(f"Observed {name}: {observed}")
+        observed = None if best.observed is None else format_interval(best.observed, *best.interval)[0]
+        lines.append(f"Observed {name}: {observed or 'not evaluated'}")
     if problem.requirements:
         lines.append(f"Chance that the outcome constraints hold: {best.feasibility:.0%}")
-    if best.best_measured:
-        lines += [
-            f"Best measurement: trial {best.best_measured.id}",
-            table(best.best_measured.params.items()),
-        ]
-    return Report("\n".join([*lines, *best.notes, *warned(best.warnings if warn else ())]), asdict(best))
+    if measured := best.best_measured:
+        lines += [f"Best measurement: trial {measured.id}", table(measured.params.items())]
+    lines += [*best.notes, *warning_lines(best.warnings if warn else ())]
+    return Report("\n".join(lines), asdict(best))
 
 
-def warned(warnings: Sequence[str]) -> list[str]:
+def warning_lines(warnings: Sequence[str]) -> list[str]:
     """A bad verdict, and then its grounds as a list."""
     return [*warnings[:1], *(f"  - {ground}" for ground in warnings[1:])]
 
@@ -61,23 +59,13 @@ def model_checks(study: Study, *, full: bool = False) -> Report:
 def _front(study: Study) -> Report:
     problem, front = study.problem, study.pareto()
 
-    def estimate(*values: float) -> str:
-        predicted, low, high = told_apart(*values)
+    def estimate(point: Recommendation[dict[str, float]], name: str) -> str:
+        predicted, low, high = format_interval(*(part[name] for part in (point.predicted, *point.interval)))
         return predicted + (f" ({low} to {high})" if low != high else "")
 
     first = next(iter(problem.objectives))
     front.sort(key=lambda point: point.predicted[first])
-    rows = [
-        (
-            point.id,
-            [
-                estimate(*(part[name] for part in (point.predicted, *point.interval)))
-                for name in problem.objectives
-            ],
-            point.params,
-        )
-        for point in front
-    ]
+    rows = [(each.id, [estimate(each, name) for name in problem.objectives], each.params) for each in front]
     points = points_table(problem, list(problem.objectives), rows)
     text, data = f"The front (predicted, with 95% intervals):\n{points}", [asdict(point) for point in front]
     try:

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from bostrat import sheets
 from bostrat.cli import answers
-from bostrat.cli.commands import AsJson, ConfigPath, RecordPath, app
-from bostrat.cli.output import Report, note, reported, table
-from bostrat.errors import BostratError
-from bostrat.files import replaced
+from bostrat.cli.commands import ConfigPath, RecordPath, subcommand
+from bostrat.cli.output import Report, note, table
+from bostrat.errors import BostratError, trying_to
+from bostrat.files import atomic_write
 from bostrat.problem.trials import CONFIRMING
 from bostrat.run.config import Config
 from bostrat.sheets.layout import why_repeated
@@ -35,43 +36,35 @@ _COUNTED = {
     "blank": "without a result",
 }
 
-Out = Annotated[Path, typer.Option("--out", "-o", metavar="SHEET", help="The .xlsx or .csv file to write.")]
+Out = Annotated[Path, Option("--out", "-o", metavar="SHEET", help="The .xlsx or .csv file to write.")]
 Worksheets = Annotated[
-    list[str] | None, typer.Option("--sheet", metavar="NAME", help="A worksheet to read. Repeat for several.")
+    list[str] | None, Option("--sheet", metavar="NAME", help="A worksheet to read. Repeat for several.")
 ]
 Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Of a CSV file, if it is not UTF-8, UTF-16 or cp1252.")
+    str | None, Option(metavar="NAME", help="Of a CSV file, if it is not UTF-8, UTF-16 or cp1252.")
 ]
 Columns = list[str] | None
-Ignore = Annotated[Columns, typer.Option(metavar="COLUMN", help="A column to leave out. Repeat for several.")]
-Overrule = Annotated[
-    bool, typer.Option("--overrule", help="Take the cells that were questioned as they stand.")
-]
+Ignore = Annotated[Columns, Option(metavar="COLUMN", help="A column to leave out. Repeat for several.")]
+Overrule = Annotated[bool, Option("--overrule", help="Take the cells that were questioned as they stand.")]
 
 
-@app.command()
-@reported
+@subcommand
 def init(
-    config: Annotated[Path, typer.Argument(metavar="[CONFIG]", help="The file to write.")] = Path(
-        "campaign.yaml"
-    ),
-    data: Annotated[
-        Path | None, typer.Option("--from", metavar="SHEET", help="Draft it from this data.")
-    ] = None,
+    config: Annotated[Path, Argument(metavar="[CONFIG]", help="The file to write.")] = Path("campaign.yaml"),
+    data: Annotated[Path | None, Option("--from", metavar="SHEET", help="Draft it from this data.")] = None,
     maximize: Annotated[
-        Columns, typer.Option("--maximize", "--maximise", metavar="COLUMN", help="An objective to raise.")
+        Columns, Option("--maximize", "--maximise", metavar="COLUMN", help="An objective to raise.")
     ] = None,
     minimize: Annotated[
-        Columns, typer.Option("--minimize", "--minimise", metavar="COLUMN", help="An objective to lower.")
+        Columns, Option("--minimize", "--minimise", metavar="COLUMN", help="An objective to lower.")
     ] = None,
     parameter: Annotated[
-        Columns, typer.Option(metavar="COLUMN", help="Make only these columns parameters.")
+        Columns, Option(metavar="COLUMN", help="Make only these columns parameters.")
     ] = None,
     ignore: Ignore = None,
     sheet: Worksheets = None,
     encoding: Encoding = None,
     overrule: Overrule = False,
-    as_json: AsJson = False,
 ) -> Report:
     """Write a starter config, or draft one from existing data."""
     if config.suffix.lower() not in (".yaml", ".yml"):
@@ -85,21 +78,13 @@ def init(
         return Report(f"Wrote {config}. Edit it, then: {_next_plate(config)}", {"config": str(config)})
     worksheets = sheet or []
     if not (maximize or minimize):
-        maximize, minimize, ignore = _ask_roles(
-            data, sheets.column_titles(data, worksheets, encoding), ignore or []
-        )
+        titles = sheets.column_titles(data, worksheets, encoding)
+        maximize, minimize, ignore = _ask_roles(data, titles, ignore or [])
     if both := set(maximize or ()) & set(minimize or ()):
         raise BostratError(f"{both.pop()!r} cannot be both maximised and minimised")
     goals = dict.fromkeys(maximize or (), "maximize") | dict.fromkeys(minimize or (), "minimize")
-    drafting = partial(
-        sheets.draft,
-        data,
-        goals,
-        ignore=ignore or (),
-        worksheets=worksheets,
-        encoding=encoding,
-        overrule=overrule,
-    )
+    read_as: dict[str, Any] = {"worksheets": worksheets, "encoding": encoding, "overrule": overrule}
+    drafting = partial(sheets.draft, data, goals, ignore=ignore or (), **read_as)
     draft = drafting(parameters=parameter or ())
     if draft.in_doubt and _has_terminal():
         reasons = ((number, name, draft.left_out[name]) for number, name in enumerate(draft.in_doubt, 1))
@@ -121,31 +106,19 @@ def init(
         *_listing("Check", draft.notes),
         f"Then record the data: {command('tell', config, data, *options)}",
     ]
-    facts = {
-        "parameters": draft.parameters,
-        "left_out": draft.left_out,
-        "in_doubt": draft.in_doubt,
-        "notes": draft.notes,
-    }
+    facts = {name: getattr(draft, name) for name in ("parameters", "left_out", "in_doubt", "notes")}
     return Report("\n".join(lines), {"config": str(config), **facts})
 
 
-@app.command()
-@reported
+@subcommand
 def suggest(
     config: ConfigPath,
     out: Out,
-    n: Annotated[
-        int | None, typer.Option("-n", help="How many new trials. [default: the batch size]")
-    ] = None,
+    n: Annotated[int | None, Option("-n", help="How many new trials. [default: the batch size]")] = None,
     pending: Annotated[
-        bool,
-        typer.Option("--pending", help="Write the trials that await results, and new ones only with -n."),
+        bool, Option("--pending", help="Write the trials that await results, and new ones only with -n.")
     ] = False,
-    confirm: Annotated[
-        bool, typer.Option("--confirm", help="Write repeats of the leading settings.")
-    ] = False,
-    as_json: AsJson = False,
+    confirm: Annotated[bool, Option("--confirm", help="Write repeats of the leading settings.")] = False,
 ) -> Report:
     """Write the next experiments to a sheet."""
     study = Config(config).open()
@@ -160,14 +133,13 @@ def suggest(
     repeats = [f"trial {trial.id} {why_repeated(trial)}" for trial in listed if trial.repeat_of is not None]
     lines += _listing("Repeats", repeats)
     if new and len(new) < (n or study.problem.batch_size):
-        lines.append(
-            f"No more points {'are known to be safe' if study.problem.safety else 'were left to try'}."
-        )
+        lack = "are known to be safe" if study.problem.safety else "were left to try"
+        lines.append(f"No more points {lack}.")
     if elsewhere:
         lines.append(f"Also waiting for results: {_ranges(elsewhere)}. See `suggest --pending` and `cancel`.")
     if (budget := study.problem.budget) and study.budget_used > budget:
         lines.append(f"This makes {study.budget_used} trials, past the budget of {budget}.")
-    lines += answers.warned(warnings := study.diagnose().warnings)
+    lines += answers.warning_lines(warnings := study.diagnose().warnings)
     if study.problem.compared:
         lines.append(f"Make them, then: {command('compare', config)}")
     else:
@@ -187,19 +159,17 @@ def suggest(
     return Report("\n".join(lines), facts | {"should_stop": ending and ending.rule})
 
 
-@app.command()
-@reported
+@subcommand
 def tell(
     config: ConfigPath,
-    results: Annotated[Path, typer.Argument(metavar="SHEET", help="An .xlsx or CSV file with results.")],
+    results: Annotated[Path, Argument(metavar="SHEET", help="An .xlsx or CSV file with results.")],
     ignore: Ignore = None,
     sheet: Worksheets = None,
     encoding: Encoding = None,
     overrule: Overrule = False,
     replicates: Annotated[
-        bool, typer.Option("--replicates", help="Take each row without an id for a new experiment.")
+        bool, Option("--replicates", help="Take each row without an id for a new experiment.")
     ] = False,
-    as_json: AsJson = False,
 ) -> Report:
     """Record the results in a sheet, all or none. Repeating it is harmless."""
     opened = Config(config)
@@ -228,25 +198,17 @@ def tell(
         *([f"Lacking an outcome: {_ranges(lacking)}."] if lacking else []),
         *([] if checks.data["trusted"] is None else [checks.text]),
         *([f"You can stop here: {ending}."] if ending else []),
-        *(
-            [f"To repeat the leaders: {_next_plate(config)} --confirm"]
-            if ending and study.problem.stopping.confirm
-            else []
-        ),
-        f"Next: {_next_plate(config)}, or {command('best', _nearby(opened.record))}",
     ]
-    return Report(
-        "\n".join(lines),
-        facts | {"waiting": waiting, "should_stop": ending and ending.rule, "diagnosis": checks.data},
-    )
+    if ending and study.problem.stopping.confirm:
+        lines.append(f"To repeat the leaders: {_next_plate(config)} --confirm")
+    lines.append(f"Next: {_next_plate(config)}, or {command('best', _nearby(opened.record))}")
+    facts |= {"waiting": waiting, "should_stop": ending and ending.rule, "diagnosis": checks.data}
+    return Report("\n".join(lines), facts)
 
 
-@app.command()
-@reported
+@subcommand
 def cancel(
-    config: ConfigPath,
-    ids: Annotated[list[int], typer.Argument(metavar="ID...", help="Pending trials.")],
-    as_json: AsJson = False,
+    config: ConfigPath, ids: Annotated[list[int], Argument(metavar="ID...", help="Pending trials.")]
 ) -> Report:
     """Withdraw trials that will not be run, all or none."""
     study = Config(config).open()
@@ -257,17 +219,14 @@ def cancel(
     return Report(f"Cancelled: {_ranges(cancelled)}.", {"cancelled": cancelled, "waiting": _waiting(study)})
 
 
-@app.command()
-@reported
-def export(record: RecordPath, out: Out, as_json: AsJson = False) -> Report:
+@subcommand
+def export(record: RecordPath, out: Out) -> Report:
     """Write every trial to a sheet."""
     count = sheets.export(Study.load(record), out)
     return Report(f"Wrote {out}, with {count:,} trials.", {"sheet": str(out), "trials": count})
 
 
-def _ask_roles(
-    data: Path, titles: Sequence[str], ignore: list[str]
-) -> tuple[list[str], list[str], list[str]]:
+def _ask_roles(data: Path, titles: Sequence[str], ignore: list[str]) -> tuple[list[str], ...]:
     """The columns to maximise, to minimise and to leave out. No name in a sheet says which way is better."""
     columns = f"The columns of {data} are:\n{table(enumerate(titles, 1))}"
     if not _has_terminal():
@@ -285,21 +244,17 @@ def _has_terminal() -> bool:
 
 def _ask(role: str, titles: Sequence[str]) -> list[str]:
     numbered = {str(number): title for number, title in enumerate(titles, 1)}
+    question = f"Numbers of the columns to {role} (Enter for none)"
     while True:
-        answer = typer.prompt(
-            f"Numbers of the columns to {role} (Enter for none)", "", show_default=False, err=True
-        )
+        answer = typer.prompt(question, "", show_default=False, err=True)
         if set(numbers := answer.replace(",", " ").split()) <= numbered.keys():
             return [numbered[number] for number in numbers]
         note(f"Give numbers from 1 to {len(titles)}.")
 
 
 def _create(config: Path, text: str) -> None:
-    try:
-        with replaced(config) as file:
-            file.write(text.encode())
-    except OSError as error:
-        raise BostratError(f"cannot write {config}: {error.strerror}") from None
+    with trying_to(f"write {config}"), atomic_write(config) as file:
+        file.write(text.encode())
 
 
 def _waiting(study: Study) -> list[int]:

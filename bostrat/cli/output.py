@@ -1,20 +1,18 @@
 """The terminal. Results go to standard output, and everything else to standard error."""
 
-import functools
-import json
 import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import typer
 from rich.cells import cell_len
 
-from bostrat.errors import BostratError
+from bostrat.errors import logger
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -26,22 +24,6 @@ class Report:
     text: str
     data: Any
     ok: bool = True
-
-
-def reported[**Arguments](command: Callable[Arguments, Report]) -> Callable[Arguments, None]:
-    """Print the command's report, as JSON if its `as_json` option is set, or else the user's mistake."""
-
-    @functools.wraps(command)
-    def wrapper(*args: Arguments.args, **options: Arguments.kwargs) -> None:
-        try:
-            with redirect_stdout(sys.stderr), _showing_warnings():
-                report = command(*args, **options)
-        except BostratError as error:
-            stop(f"error: {error}", 1)
-        typer.echo(json.dumps(report.data, indent=2) if options["as_json"] else printable(report.text))
-        raise typer.Exit(0 if report.ok else 1)
-
-    return wrapper
 
 
 def reserve_stdout() -> None:
@@ -82,9 +64,9 @@ class _WarningHandler(logging.Handler):
 
 
 @contextmanager
-def _showing_warnings() -> Iterator[None]:
-    logger, handler = logging.getLogger("bostrat"), _WarningHandler(logging.WARNING)
-    logger.addHandler(handler)
+def warnings_shown() -> Iterator[None]:
+    """Print what is logged inside as notes."""
+    logger.addHandler(handler := _WarningHandler(logging.WARNING))
     # A script that sets up logging for itself would print each warning again, unescaped.
     propagate, logger.propagate = logger.propagate, False
     try:

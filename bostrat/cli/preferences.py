@@ -3,10 +3,11 @@
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from bostrat.cli import answers
-from bostrat.cli.commands import AsJson, ConfigPath, app
-from bostrat.cli.output import Report, note, reported, table
+from bostrat.cli.commands import ConfigPath, subcommand
+from bostrat.cli.output import Report, note, table
 from bostrat.errors import SpaceExhausted
 from bostrat.problem import Problem, Trial
 from bostrat.run.config import Config
@@ -16,14 +17,10 @@ _QUESTION = "Which is better? 1, 2, = for neither, q to quit"
 _ANSWERS = ("1", "2", "=", "q")
 
 
-@app.command()
-@reported
+@subcommand
 def compare(
     config: ConfigPath,
-    n: Annotated[
-        int | None, typer.Option("-n", min=1, help="How many pairs. [default: until you quit]")
-    ] = None,
-    as_json: AsJson = False,
+    n: Annotated[int | None, Option("-n", min=1, help="How many pairs. [default: until you quit]")] = None,
 ) -> Report:
     """Say which of two trials is better. Each answer is saved at once."""
     study, made = Config(config).open(), 0
@@ -55,9 +52,8 @@ def _next_pair(study: Study, *, after_others: bool) -> tuple[Trial, Trial] | Non
 
 def _side_by_side(problem: Problem, *pair: Trial) -> str:
     cells = [trial.params | trial.values for trial in pair]
-    names = [
-        name for name in (*problem.objectives, *problem.parameters) if any(name in each for each in cells)
-    ]
+    shown = {name for each in cells for name in each}
+    names = [name for name in (*problem.objectives, *problem.parameters) if name in shown]
     rows = [[name, *(each.get(name, "") for each in cells)] for name in names]
     return "\n" + table([["", *(f"[{n}] trial {trial.id}" for n, trial in enumerate(pair, 1))], *rows])
 

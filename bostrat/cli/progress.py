@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from bostrat.cli.output import note, printable
 from bostrat.problem import Problem, Trial
@@ -12,38 +15,26 @@ from bostrat.study import Study
 
 
 @contextmanager
-def showing_progress(study: Study) -> Iterator[Callable[[Trial], None]]:
+def progress_display(study: Study) -> Iterator[Callable[[Trial], None]]:
     """Gives the function to call with each result."""
-    from rich.console import Console  # only `run` pays for these imports
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     tally = _Tally(study.problem, study.trials)
+    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=console, transient=True)
+    task = bar.add_task(printable(str(tally)), total=1)
+    bar.update(task, completed=tally.share)
 
-    def log(trial: Trial) -> None:
+    def show(trial: Trial) -> None:
         tally.add(trial)
-        _explain(trial)
-        if trial.settled:
+        if trial.settled and trial.repeat_of is not None:
+            note(f"trial {trial.id} repeated trial {trial.repeat_of}: {trial.why}")
+        if console.is_interactive:
+            bar.update(task, completed=tally.share, description=printable(str(tally)))
+        elif trial.settled:
             note(str(tally))
 
-    if not console.is_interactive:
-        yield log
-        return
-    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=console, transient=True) as bar:
-        task = bar.add_task(printable(str(tally)), total=1)
-        bar.update(task, completed=tally.share)
-
-        def draw(trial: Trial) -> None:
-            _explain(trial)
-            bar.update(task, completed=tally.add(trial).share, description=printable(str(tally)))
-
-        yield draw
-
-
-def _explain(trial: Trial) -> None:
-    if trial.settled and trial.repeat_of is not None:
-        note(f"trial {trial.id} repeated trial {trial.repeat_of}: {trial.why}")
+    with bar if console.is_interactive else nullcontext():
+        yield show
 
 
 class _Tally:
@@ -56,14 +47,13 @@ class _Tally:
         self._best = best_observed(problem, trials)
         self._spent = sum(self._costs.values())
 
-    def add(self, trial: Trial) -> _Tally:
+    def add(self, trial: Trial) -> None:
         """A trial that has ended, or whose failure was taken back."""
         self._spent -= self._costs.pop(trial.id, 0)
         if trial.settled:
             (self._costs[trial.id],) = costs(self._problem, [trial])
             self._spent += self._costs[trial.id]
         self._best = best_observed(self._problem, [*self._best, trial])
-        return self
 
     @property
     def share(self) -> float:
@@ -76,8 +66,8 @@ class _Tally:
         if problem.cost_budget:
             parts.append(f"cost {self._spent:g}/{problem.cost_budget:g}")
         name, *others = problem.objectives
-        if best:
-            parts.append(
-                f"{len(best)} on the front" if others else f"best {name} so far {best[0].values[name]:.6g}"
-            )
+        if best and others:
+            parts.append(f"{len(best)} on the front")
+        elif best:
+            parts.append(f"best {name} so far {best[0].values[name]:.6g}")
         return ", ".join(parts)

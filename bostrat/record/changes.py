@@ -61,9 +61,8 @@ def tell_event(
     tell = Tell(id=trial.id, result=result, params=used, execution=execution, source=source)
     if not trial.settled:
         return tell
-    held = Result(
-        values=trial.values, failure=trial.reason, learn=trial.learn, stopped=trial.status == "stopped"
-    )
+    stopped = trial.status == "stopped"
+    held = Result(values=trial.values, failure=trial.reason, learn=trial.learn, stopped=stopped)
     if correction:
         same = result == held and used is None and execution in (None, trial.execution)
         return None if same else tell.model_copy(update={"correction": True})
@@ -73,9 +72,7 @@ def tell_event(
         )
     if (result.status, result.values, result.learn) == (held.status, held.values, held.learn):
         return None
-    if result.completes(trial) and any(
-        name not in trial.values for name in result.values if name in problem.outcomes
-    ):
+    if result.completes(trial) and (result.values.keys() - trial.values.keys()) & {*problem.outcomes}:
         return tell
     shown = {"completed": trial.values, "failed": f"failed ({trial.reason})"}.get(trial.status, trial.status)
     raise BostratError(f"trial {trial.id} already has the result {shown}; pass correction=True to change it")
@@ -87,9 +84,8 @@ def retry_event(state: StudyState, trials: Iterable[Trial | int] | None) -> Retr
         named = [trial for trial in state.trials if trial.status == "failed" and not trial.added]
     else:
         named = [find_trial(state, trial) for trial in (trials if isinstance(trials, Iterable) else [trials])]
-    barred = {trial.id for trial in breaches(state.problem, named)}
-    barred |= {trial.id for trial in named if not trial.admissible}
-    ids = sorted({trial.id for trial in named} - barred)
+    unsafe = {trial.id for trial in breaches(state.problem, named)}
+    ids = sorted({trial.id for trial in named if trial.admissible} - unsafe)
     return Retry(ids=ids) if ids else None
 
 
@@ -172,9 +168,8 @@ def _earlier_result(problem: Problem, row: Row, partial: bool) -> Result | None:
         return None
     partial = partial or status == "completed"
     if partial and not unmeasured:
-        values, failure = read_result(
-            problem, {name: row[name] for name in row if name not in blank}, optional=blank
-        )
+        filled = {name: row[name] for name in row if name not in blank}
+        values, failure = read_result(problem, filled, optional=blank)
     else:
         values, failure = read_result(problem, row)  # raises if the columns are misnamed
     return None if unmeasured and partial else Result(values=values, failure=failure)

@@ -17,7 +17,7 @@ def differences(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[str]
         case ("parameters", _):
             yield from _by_key(_as_written(old), _as_written(new), path)
         case ("parameters", _, "values") | ("constraints" | "outcome_constraints",):
-            yield f"{where}: {_turnover(old, new)}"
+            yield f"{where}: {_list_changes(old, new)}"
         case ("candidates",):
             before, after = (f"{len(table):,} rows" if table else "nothing" for table in (old, new))
             yield f"{where}: from {before} to {after}"
@@ -38,18 +38,16 @@ def _by_key(old: Mapping[str, Any], new: Mapping[str, Any], path: tuple[str, ...
             yield f"{where}: {'set to' if key in new else 'no longer'} {_shown(value)}"
 
 
-def _turnover(old: list[Any], new: list[Any]) -> str:
+def _list_changes(old: list[Any], new: list[Any]) -> str:
     before, after = (dict.fromkeys(map(repr, items)) for items in (old, new))
-    moves = {
-        "added": [item for item in after if item not in before],
-        "dropped": [item for item in before if item not in after],
-    }
-    said = [
-        f"{verb} {', '.join(items) if len(items) <= _LISTED else f'{len(items):,}'}"
-        for verb, items in moves.items()
-        if items
-    ]
+    added = [item for item in after if item not in before]
+    dropped = [item for item in before if item not in after]
+    said = [f"{verb} {_listed(items)}" for verb, items in (("added", added), ("dropped", dropped)) if items]
     return "; ".join(said) or "reordered"
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items) if len(items) <= _LISTED else f"{len(items):,}"
 
 
 def _as_written(parameter: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,18 +1,18 @@
 """The append-only file behind a record: durable, and safe with several processes at once."""
 
 import json
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from bostrat.errors import BostratError, RecordError
+lazy from filelock import Timeout
+
+from bostrat.errors import BostratError, RecordError, logger, trying_to
 from bostrat.files import sync, sync_folder
 from bostrat.record.events import FORMAT, Event, from_fields
-
-logger = logging.getLogger("bostrat")
+lazy from bostrat.record.locks import locked
 
 _OPENING = b'{"event": "study", "time": "'
 _FINGERPRINT = 256
@@ -41,24 +41,20 @@ class Journal:
 
     @contextmanager
     def lock(self, purpose: str, *, wait: bool = True) -> Iterator[None]:
-        from filelock import Timeout  # slow to import, and readers never need it
-
-        from bostrat.record.locks import locked
-
+        """Hold the lock for one purpose, such as "write". Without `wait`, a live holder is an error."""
         with ExitStack() as held:
-            with self._reporting("lock"):
+            with trying_to(f"lock {self.path}", RecordError):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 try:
                     held.enter_context(locked(self.path.with_name(f".{self.path.name}.{purpose}"), wait=wait))
                 except Timeout:
-                    raise RecordError(
-                        f"another {purpose} is using {self.path}; wait for it or stop it"
-                    ) from None
+                    message = f"another {purpose} is using {self.path}; wait for it or stop it"
+                    raise RecordError(message) from None
             yield
 
     def read(self) -> Iterator[Event]:
         """The events added since the last call. One that the caller raises on is offered again."""
-        with self._reporting("read"), self.path.open("rb") as file:
+        with trying_to(f"read {self.path}", RecordError), self.path.open("rb") as file:
             self._seek_unread(file)
             for line in file:
                 if not line.isspace():
@@ -72,7 +68,7 @@ class Journal:
         """The line is on disk when this returns, and absent if this raises."""
         if self._last and not self._last.endswith(b"\n"):
             line = b"\n" + line
-        with self._reporting("write"), self.path.open("a+b", buffering=0) as file:
+        with trying_to(f"write {self.path}", RecordError), self.path.open("a+b", buffering=0) as file:
             self._drop_torn_line(file)
             try:
                 unwritten = memoryview(line)
@@ -141,10 +137,3 @@ class Journal:
             )
         logger.warning("%s: dropped a last line that a crash had cut short", self.path)
         file.truncate(self._offset)
-
-    @contextmanager
-    def _reporting(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise RecordError(f"cannot {action} {self.path}: {error.strerror or error}") from error

@@ -13,6 +13,7 @@ def overview(state: StudyState) -> list[tuple[str, str]]:
     counts = ", ".join(f"{tally[status]} {status}" for status in get_args(Status) if tally[status])
     spent = f"{sum(costs(problem, budgeted(trials))):g}" if problem.cost else ""
     failures = [f"trial {trial.id}, {trial.reason}" for trial in trials if trial.status == "failed"]
+    fallbacks = Counter(note for _, note in state.fallbacks)
     rows = [
         ("Recipe", f"{state.choice.strategy.name}, seed {state.seed}"),
         ("Trials", counts or "none yet"),
@@ -21,12 +22,9 @@ def overview(state: StudyState) -> list[tuple[str, str]]:
         ("Limits broken", ", ".join(f"trial {trial.id}" for trial in breaches(problem, trials)[-20:])),
         ("Comparisons", str(len(state.comparisons) or "")),
         *(("Borrowed", f"{len(lent)} results of {task}") for task, lent in state.borrowed.items()),
-        *(("Last failure", failure) for failure in failures[-1:]),
+        ("Last failure", failures[-1] if failures else ""),
         *((f"Amended before trial {first}", change) for first, change in state.amendments),
-        *(
-            (f"Fallback ({times}×)", note)
-            for note, times in Counter(note for _, note in state.fallbacks).items()
-        ),
+        *((f"Fallback ({times}×)", note) for note, times in fallbacks.items()),
         ("Ended", str(state.ending or "")),
     ]
     return [(heading, text) for heading, text in rows if text]

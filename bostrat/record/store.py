@@ -15,6 +15,8 @@ from bostrat.record.state import StudyState
 
 
 class Store:
+    """The events of the record at `path`, or with `None` of a study in memory."""
+
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.journal = None if path is None else Journal(path)
         self._state: StudyState | None = None

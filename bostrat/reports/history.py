@@ -21,36 +21,36 @@ from bostrat.study.arguments import require_study, takes_study
 
 _MAX_AXES, _MAX_LINES, _MAX_PAIRS = 10, 2000, 6
 _MAX_VOLUME_OBJECTIVES, _VOLUME_STEPS = 5, 100
+_DARKENING = [[0, "#dddddd"], [0.7, "#a6cee3"], [1, "#08306b"]]
+_STEPS = {"color": style.ORANGE, "shape": "hv"}
 _HOLLOW = {"color": style.GREY, "symbol": "circle-open"}
 
 
 @takes_study
 def progress(study: Study, objective: str | None = None) -> go.Figure:
-    """Each result in turn, and the best that counts so far."""
+    """Plot each result in turn, and the best that could be recommended so far.
+
+    Args:
+        study: The study to show.
+        objective: The name of the objective. By default it is the first.
+    """
     problem, trials = study.problem, study.trials
     name = style.objective_named(problem, objective)
     measured, good = _measured(trials, name), counting(problem, trials)
     ids, figure = {trial.id for trial in good}, go.Figure()
-    others = [trial for trial in measured if trial.id not in ids]
-    for group, title, look in (
-        (good, "results", {"color": style.BLUE}),
-        (others, "cannot be recommended", _HOLLOW),
-    ):
+
+    def add_results(group: list[Trial], title: str, look: dict[str, str]) -> None:
         if group:
-            figure.add_trace(
-                markers(group, [t.id for t in group], [t.values[name] for t in group], title, **look)
-            )
-    best = _best_so_far(problem, name, trials)
-    figure.add_scatter(y=best, name="best so far", mode="lines", line={"color": style.ORANGE, "shape": "hv"})
+            x, y = [trial.id for trial in group], [trial.values[name] for trial in group]
+            figure.add_trace(markers(group, x, y, title, **look))
+
+    add_results(good, "results", {"color": style.BLUE})
+    add_results([trial for trial in measured if trial.id not in ids], "cannot be recommended", _HOLLOW)
+    best = _best_so_far(problem, trials, name)
+    figure.add_scatter(y=best, name="best so far", mode="lines", line=_STEPS)
     if failed := [trial for trial in trials if trial.status == "failed"]:
-        rug = markers(
-            failed,
-            [trial.id for trial in failed],
-            [0.02] * len(failed),
-            "failed",
-            color=style.RED,
-            symbol="x",
-        )
+        x, y = [trial.id for trial in failed], [0.02] * len(failed)
+        rug = markers(failed, x, y, "failed", color=style.RED, symbol="x")
         figure.add_trace(rug.update(yaxis="y2"))
         figure.update_layout(yaxis2={"overlaying": "y", "range": [0, 1], "visible": False})
     figure.update_layout(yaxis_type=style.scale_for([trial.values[name] for trial in measured]))
@@ -61,34 +61,33 @@ def progress(study: Study, objective: str | None = None) -> go.Figure:
 def parallel(
     study: Study, objective: str | None = None, parameters: Sequence[str] | None = None
 ) -> go.Figure:
-    """A line per result, through up to ten parameters. Drag along an axis to select."""
+    """Plot a line for each result, in parallel coordinates. Drag along an axis to select some.
+
+    Args:
+        study: The study to show.
+        objective: The name of the objective. By default it is the first.
+        parameters: The names of the axes, of which the first ten are drawn. By default all that vary.
+    """
     problem = study.problem
     name = style.objective_named(problem, objective)
-    trials = sorted(
-        _measured(study.trials, name), key=lambda t: problem.objectives[name].utility(t.values[name])
-    )
+    utility = problem.objectives[name].utility
+    trials = sorted(_measured(study.trials, name), key=lambda trial: utility(trial.values[name]))
     trials = trials[:: -(len(trials) // _MAX_LINES + 1)][::-1]  # the best is kept, and drawn last
-    values = [trial.values[name] for trial in trials]
-    axes = [
-        _dimension(problem, each, trials) for each in style.parameters_named(problem, parameters)[:_MAX_AXES]
-    ]
-    figure = go.Figure(
-        go.Parcoords(
-            dimensions=[*axes, {"label": label(name), "values": values}],
-            line={
-                "color": np.arange(len(trials)),
-                "colorscale": [[0, "#dddddd"], [0.7, "#a6cee3"], [1, "#08306b"]],
-            },
-        )
-    )
-    return styled(figure, f"Settings and {name}; darker is better").update_layout(
-        margin={"t": 90, "l": 90, "r": 70}
-    )
+    names = style.parameters_named(problem, parameters)[:_MAX_AXES]
+    axes = [_dimension(problem, each, trials) for each in names]
+    axes.append({"label": label(name), "values": [trial.values[name] for trial in trials]})
+    lines = go.Parcoords(dimensions=axes, line={"color": np.arange(len(trials)), "colorscale": _DARKENING})
+    figure = styled(go.Figure(lines), f"Settings and {name}; darker is better")
+    return figure.update_layout(margin={"t": 90, "l": 90, "r": 70})
 
 
 @takes_study
 def front(study: Study) -> go.Figure:
-    """The measured Pareto front for each pair of objectives, and how its hypervolume has grown."""
+    """Plot the measured Pareto front for each pair of objectives, and how its hypervolume has grown.
+
+    Args:
+        study: A study with several objectives.
+    """
     problem, trials = study.problem, study.trials
     if len(problem.objectives) < 2 or not (good := counting(problem, trials)):
         raise NothingToPlot("a front needs several objectives and a feasible result")
@@ -98,38 +97,43 @@ def front(study: Study) -> go.Figure:
     rows = (len(pairs) + 2) // 2
     figure = make_subplots(rows, 2, horizontal_spacing=0.14, vertical_spacing=0.3 / rows)
     for place, (x, y) in enumerate(pairs):
-        cell = {"row": place // 2 + 1, "col": place % 2 + 1}
+        cell = style.subplot(place, 2)
         for group, title, look in ((good, "results", _HOLLOW), (leading, "front", {"color": style.BLUE})):
             points = markers(group, [t.values[x] for t in group], [t.values[y] for t in group], title, **look)
             figure.add_trace(points.update(showlegend=not place), **cell)
         figure.update_xaxes(title_text=label(x), **cell).update_yaxes(title_text=label(y), **cell)
     if len(problem.objectives) <= _MAX_VOLUME_OBJECTIVES:
-        cell = {"row": len(pairs) // 2 + 1, "col": len(pairs) % 2 + 1}
+        cell = style.subplot(len(pairs), 2)
         volumes = _volumes(problem, trials, reference_point(problem, scores))
-        figure.add_scatter(
-            y=volumes, line={"color": style.ORANGE, "shape": "hv"}, mode="lines", showlegend=False, **cell
-        )
+        figure.add_scatter(y=volumes, line=_STEPS, mode="lines", showlegend=False, **cell)
         figure.update_xaxes(title_text="trial", **cell).update_yaxes(title_text="hypervolume", **cell)
     return styled(figure, "The measured front", height=60 + 320 * rows)
 
 
 @takes_study
 def trust_regions(study: Study) -> go.Figure:
-    """The side of each region. A jump back up from the bottom is a restart."""
+    """Plot the side length of each trust region. A jump back up from the bottom is a restart.
+
+    Args:
+        study: A study whose recipe has trust regions.
+    """
     if not (history := study.region_lengths):
         raise NothingToPlot("this study has had no trust region")
     figure = go.Figure()
     for region in range(max(len(lengths) for _, lengths in history)):
-        x, y = zip(
-            *((first, lengths[region]) for first, lengths in history if region < len(lengths)), strict=True
-        )
+        sides = [(first, lengths[region]) for first, lengths in history if region < len(lengths)]
+        x, y = zip(*sides, strict=True)
         figure.add_scatter(x=x, y=y, name=f"region {region}", mode="lines", line_shape="hv")
     return styled(figure, "Trust regions", "trial", "side, as a share of the range").update_yaxes(type="log")
 
 
 @takes_study
 def timeline(study: Study) -> go.Figure:
-    """What each worker was doing, and when."""
+    """Plot what each worker was doing, and when.
+
+    Args:
+        study: A study whose trials have a recorded start and duration, as those of a run do.
+    """
     runs = [
         (t, e.worker or 0, e.started, e.seconds)
         for t in study.trials
@@ -146,25 +150,20 @@ def timeline(study: Study) -> go.Figure:
                 marker={"color": colour, "line": {"color": "white", "width": 0.5 * (len(runs) < 1000)}},
                 hovertext=[f"trial {trial.id}" for trial in trials], hoverinfo="text+x",
             )  # fmt: skip
-    figure.update_layout(
-        barmode="overlay", yaxis={"tickformat": "d", "dtick": max(run[1] for run in runs) // 16 + 1}
-    )
+    last_worker = max(worker for _, worker, _, _ in runs)
+    figure.update_layout(barmode="overlay", yaxis={"tickformat": "d", "dtick": last_worker // 16 + 1})
     return styled(figure, "Workers", "seconds since the first trial began", "worker")
 
 
 def compare(studies: Mapping[str, Study | Sequence[Study]]) -> go.Figure:
-    """The best result so far, or the hypervolume: the median and quartiles of each label's studies."""
+    """Plot the best result so far, or the hypervolume, of several studies with the same objectives.
+
+    Args:
+        studies: A study or a list of studies for each label. A list is drawn as its median and quartiles.
+    """
     if not isinstance(studies, Mapping):
         raise BostratError("give the studies by label, as in {'auto': [first, second]}")
-    groups = {
-        name: list(
-            map(require_study, each if isinstance(each, Iterable) and not isinstance(each, str) else [each])
-        )
-        for name, each in studies.items()
-    }
-    runs = {
-        name: [(study.problem, study.trials) for study in group] for name, group in groups.items() if group
-    }
+    runs = {name: group for name, given in studies.items() if (group := _runs(given))}
     everything = [run for group in runs.values() for run in group]
     if not (good := [trial for run in everything for trial in counting(*run)]):
         raise NothingToPlot("no study has a feasible result")
@@ -174,9 +173,7 @@ def compare(studies: Mapping[str, Study | Sequence[Study]]) -> go.Figure:
     reference = reference_point(problem, utilities(problem, [trial.values for trial in good]))
     figure = go.Figure()
     for (title, group), colour in zip(runs.items(), cycle(style.PALETTE)):
-        curves = [
-            _volumes(*run, reference) if several else _best_so_far(run[0], name, run[1]) for run in group
-        ]
+        curves = [_volumes(*run, reference) if several else _best_so_far(*run, name) for run in group]
         length = max(map(len, curves))
         # A study that ended early keeps its last value. The lines begin once every study has a result.
         padded = [
@@ -191,30 +188,34 @@ def compare(studies: Mapping[str, Study | Sequence[Study]]) -> go.Figure:
     return styled(figure, "Studies compared", "trials", "hypervolume" if several else f"best {name} so far")
 
 
+def _runs(given: Study | Sequence[Study]) -> list[tuple[Problem, list[Trial]]]:
+    group = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [(study.problem, study.trials) for study in map(require_study, group)]
+
+
 def _measured(trials: Sequence[Trial], name: str) -> list[Trial]:
     if measured := [trial for trial in trials if trial.status == "completed" and name in trial.values]:
         return measured
     raise NothingToPlot(f"no trial has a result for {name!r} yet")
 
 
-def _best_so_far(problem: Problem, name: str, trials: Sequence[Trial]) -> Array:
+def _best_so_far(problem: Problem, trials: Sequence[Trial], name: str) -> Array:
     """After each trial; NaN before the first result that counts."""
     values = np.full(len(trials), np.nan)
     for trial in counting(problem, trials):
         values[trial.id] = trial.values[name]
     merit = np.nan_to_num(problem.objectives[name].utility(values), nan=-np.inf)
-    return np.asarray(
-        values[
-            np.maximum.accumulate(np.where(merit == np.maximum.accumulate(merit), np.arange(len(values)), 0))
-        ]
-    )
+    records = np.where(merit == np.maximum.accumulate(merit), np.arange(len(values)), 0)
+    return np.asarray(values[np.maximum.accumulate(records)])
 
 
 def _volumes(problem: Problem, trials: Sequence[Trial], reference: Array) -> Array:
     """The hypervolume after each trial, brought up to date at most a hundred times."""
     good, volumes = counting(problem, trials), np.zeros(len(trials))
+    if not good:
+        return volumes
     scores, kept = utilities(problem, [trial.values for trial in good]), np.empty((0, len(reference)))
-    for rows in np.array_split(np.arange(len(good)), min(len(good), _VOLUME_STEPS)) if good else ():
+    for rows in np.array_split(np.arange(len(good)), min(len(good), _VOLUME_STEPS)):
         kept = np.vstack([kept, scores[rows]])
         kept = kept[front_rows(kept)]
         volumes[good[rows[-1]].id :] = moocore.hypervolume(-kept, ref=-reference)
@@ -229,18 +230,10 @@ def _dimension(problem: Problem, name: str, trials: Sequence[Trial]) -> dict[str
     ticks, texts = described.get("tickvals"), described.get("ticktext")
     if ticks is None:
         marks = parameter.decode(np.linspace(0, 1, 5)[:, None])
-        places, ticks, texts = (
-            parameter.encode(places)[:, 0],
-            parameter.encode(marks)[:, 0],
-            [f"{each:.3g}" for each in marks],
-        )
+        places, ticks = parameter.encode(places)[:, 0], parameter.encode(marks)[:, 0]
+        texts = [f"{each:.3g}" for each in marks]
     if (off := np.isnan(places)).any():
         places[off] = -0.15 * max(ticks[-1], 1)
         ticks, texts = [places[off][0], *ticks], ["off", *(texts or ())]
-    return {
-        "label": label(name),
-        "values": places,
-        "tickvals": ticks,
-        "ticktext": texts,
-        "range": [min(*ticks, *places), max(*ticks, *places)],
-    }
+    ends = [min(*ticks, *places), max(*ticks, *places)]
+    return {"label": label(name), "values": places, "tickvals": ticks, "ticktext": texts, "range": ends}

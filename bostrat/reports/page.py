@@ -11,12 +11,12 @@ import jinja2
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from bostrat.display import told_apart
-from bostrat.errors import BostratError
-from bostrat.files import as_path, replaced
+from bostrat.display import format_interval
+from bostrat.errors import BostratError, trying_to
+from bostrat.files import as_path, atomic_write
 from bostrat.problem import Problem, Trial
 from bostrat.reports import plots
-from bostrat.reports.style import NothingToPlot, shown
+from bostrat.reports.style import NothingToPlot, format_value
 from bostrat.shell import quoted
 from bostrat.study import Study
 
@@ -25,20 +25,18 @@ _MARK = "<!DOCTYPE html><!-- bostrat report -->"
 
 
 def report(study: Study | str | os.PathLike[str], path: str | os.PathLike[str]) -> None:
-    """Write a study's page, which needs no network.
+    """Write a study's answer, model checks, plots and trials as one HTML page that needs no network.
 
     Args:
         study: A study, or the path of its record.
         path: Where the page goes. Only an earlier report is replaced, and only once the new one is whole.
     """
     study, path = study if isinstance(study, Study) else Study.load(study), as_path(path)
-    try:
+    with trying_to(f"write {path}"):
         if path.exists() and not _is_report(path):
             raise BostratError(f"{path} is not a report, and is left as it is; name another file")
-        with replaced(path) as file:
+        with atomic_write(path) as file:
             file.write((_MARK + _page(study)).encode(errors="backslashreplace"))
-    except OSError as error:
-        raise BostratError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _is_report(path: Path) -> bool:
@@ -53,7 +51,7 @@ def _page(study: Study) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("bostrat.reports", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters["shown"], templates.globals["told_apart"] = shown, told_apart
+    templates.filters["format_value"], templates.globals["format_interval"] = format_value, format_interval
     figures = list(_figures(study))
     return templates.get_template("page.html").render(
         study=study,
@@ -70,24 +68,18 @@ def _page(study: Study) -> str:
 
 
 def _answer(study: Study) -> dict[str, Any]:
-    answer: dict[str, Any] = {
-        "best": None,
-        "front": [],
-        "front_size": 0,
-        "favourite": None,
-        "no_answer": None,
-    }
+    """The best point, the front, or else why there is neither."""
     try:
         if len(study.problem.objectives) == 1:
-            return answer | {"best": study.best()}
+            return {"best": study.best()}
         front, favourite = study.pareto(), None
     except BostratError as error:
-        return answer | {"no_answer": str(error)}
+        return {"no_answer": str(error)}
     with suppress(BostratError):  # no comparison stands
         favourite = study.favourite()
     spread = front[:: len(front) // _MAX_FRONT + 1]
     spread += [favourite] if favourite and favourite not in spread else []
-    return answer | {"front": spread, "front_size": len(front), "favourite": favourite}
+    return {"front": spread, "front_size": len(front), "favourite": favourite}
 
 
 def _figures(study: Study) -> Iterator[str]:
@@ -110,6 +102,5 @@ def _figures(study: Study) -> Iterator[str]:
 
 def _listed(problem: Problem, trials: list[Trial]) -> list[Trial]:
     """The latest that a browser can comfortably hold."""
-    return trials[
-        -_MAX_CELLS // (min(len(problem.parameters), _MAX_PARAMETERS) + len(problem.outcomes) + 3) :
-    ]
+    columns = min(len(problem.parameters), _MAX_PARAMETERS) + len(problem.outcomes) + 3
+    return trials[-_MAX_CELLS // columns :]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise, product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -16,20 +16,23 @@ from bostrat.reports import style
 from bostrat.reports.style import NothingToPlot, label, markers, styled
 from bostrat.study import Study
 from bostrat.study.arguments import takes_study
-
-if TYPE_CHECKING:
-    from bostrat.engine.analysis.cross_validation import Inspection
+lazy from bostrat.engine.analysis.cross_validation import Inspection
 
 _MAX_SLICES, _MAX_BARS, _MAX_DOTS = 6, 20, 1000
 _SLICE_POINTS, _CONTOUR_POINTS = 60, 30
-_STAR = {"symbol": "star", "size": 13, "color": style.ORANGE, "line": {"width": 1, "color": "black"}}
+_OUTLINE = {"width": 1, "color": "black"}
+_DOTTED = {"color": style.GREY, "dash": "dot"}
+_STAR = {"symbol": "star", "size": 13, "color": style.ORANGE, "line": _OUTLINE}
 
 
 @takes_study
 def slices(study: Study, objective: str | None = None, parameters: Sequence[str] | None = None) -> go.Figure:
-    """The prediction and its 95% interval along each parameter, through the best point.
+    """Plot the prediction and its 95% interval along each parameter, through the best point.
 
-    By default, along the six that matter most.
+    Args:
+        study: The study to show.
+        objective: The name of the objective. By default it is the first.
+        parameters: The names of the parameters to vary. By default they are the six that matter most.
     """
     problem, name = study.problem, style.objective_named(study.problem, objective)
     anchor = _anchor(study, name)
@@ -39,77 +42,57 @@ def slices(study: Study, objective: str | None = None, parameters: Sequence[str]
     bands, allowed = _predicted(study, name, anchor, [*changes, {}])
     columns = min(len(names), 3)
     rows = -(-len(names) // columns)
-    figure = make_subplots(
-        rows, columns, shared_yaxes=True, vertical_spacing=0.4 / rows, horizontal_spacing=0.06
-    )
+    spacing = {"vertical_spacing": 0.4 / rows, "horizontal_spacing": 0.06}
+    figure = make_subplots(rows, columns, shared_yaxes=True, **spacing)
     for place, (start, end) in enumerate(pairwise(np.cumsum([0, *map(len, grids)]))):
-        parameter, cell = (
-            problem.parameters[names[place]],
-            {"row": place // columns + 1, "col": place % columns + 1},
-        )
+        parameter, cell = problem.parameters[names[place]], style.subplot(place, columns)
         x, (centre, low, high) = style.positions(parameter, grids[place]), bands[start:end].T
         if isinstance(parameter, Categorical | Ordinal):
             bars = {"array": high - centre, "arrayminus": centre - low, "thickness": 1}
             figure.add_scatter(x=x, y=centre, error_y=bars, mode="markers", marker_color=style.BLUE, **cell)
         else:
             figure.add_trace(style.band(x, low, high, style.BLUE), **cell)
-            figure.add_scatter(
-                x=x, y=centre, mode="lines", line={"color": style.GREY, "dash": "dot", "width": 1}, **cell
-            )
-            figure.add_scatter(
-                x=x,
-                y=np.where(allowed[start:end], centre, np.nan),
-                mode="lines",
-                line_color=style.BLUE,
-                **cell,
-            )
-        figure.add_scatter(
-            x=style.positions(parameter, [anchor[names[place]]]),
-            y=bands[-1, :1],
-            mode="markers",
-            marker=_STAR,
-            **cell,
-        )
+            figure.add_scatter(x=x, y=centre, mode="lines", line=_DOTTED | {"width": 1}, **cell)
+            feasible = np.where(allowed[start:end], centre, np.nan)
+            figure.add_scatter(x=x, y=feasible, mode="lines", line_color=style.BLUE, **cell)
+        best = style.positions(parameter, [anchor[names[place]]])
+        figure.add_scatter(x=best, y=bands[-1, :1], mode="markers", marker=_STAR, **cell)
         figure.update_xaxes(style.axis(names[place], parameter), **cell)
     figure.update_traces(hoverinfo="x+y", selector={"fill": None}).update_yaxes(title_text=label(name), col=1)
     figure.update_yaxes(type=style.scale_for(bands.ravel())).update_layout(showlegend=False)
-    return styled(
-        figure, f"Predicted {name} through the best point (★), with 95% intervals", height=90 + 250 * rows
-    )
+    title = f"Predicted {name} through the best point (★), with 95% intervals"
+    return styled(figure, title, height=90 + 250 * rows)
 
 
 @takes_study
 def contour(study: Study, objective: str | None = None, parameters: Sequence[str] | None = None) -> go.Figure:
-    """The prediction over two parameters, by default those that matter most, with the rest at their best."""
+    """Plot the prediction over two parameters, with the others held at the best point.
+
+    Args:
+        study: The study to show.
+        objective: The name of the objective. By default it is the first.
+        parameters: The names of the two parameters. By default they are those that matter most.
+    """
     problem, name = study.problem, style.objective_named(study.problem, objective)
     anchor = _anchor(study, name)
     if len(names := _chosen(study, name, anchor, parameters, 2)) != 2:
         raise NothingToPlot("a contour needs exactly two parameters")
     across, up = (problem.parameters[each] for each in names)
     xs, ys = _grid(across, _CONTOUR_POINTS), _grid(up, _CONTOUR_POINTS)
-    bands, allowed = _predicted(
-        study, name, anchor, [dict(zip(names, (x, y), strict=True)) for y, x in product(ys, xs)]
-    )
+    changes = [dict(zip(names, (x, y), strict=True)) for y, x in product(ys, xs)]
+    bands, allowed = _predicted(study, name, anchor, changes)
     z, objective_of = np.where(allowed, bands[:, 0], np.nan).reshape(len(ys), -1), problem.objectives[name]
     listed = any(isinstance(each, Categorical | Ordinal) for each in (across, up))
     surface = (go.Heatmap if listed else go.Contour)(
         x=style.positions(across, xs), y=style.positions(up, ys), z=z, hoverinfo="x+y+z",
         colorscale="Blues", reversescale=objective_of.sign < 0, colorbar={"title": {"text": label(name)}},
     )  # fmt: skip
-    tried = [
-        trial for trial in study.trials if trial.status == "completed" and set(names) <= trial.params.keys()
-    ]
+    completed = [trial for trial in study.trials if trial.status == "completed"]
+    tried = [trial for trial in completed if set(names) <= trial.params.keys()]
     tried = tried[:: len(tried) // _MAX_DOTS + 1]
-    x, y = (
-        style.positions(problem.parameters[each], [*(t.params[each] for t in tried), anchor[each]])
-        for each in names
-    )
-    figure = go.Figure(
-        [
-            surface,
-            markers(tried, x[:-1], y[:-1], "results", color="white", line={"width": 1, "color": "black"}),
-        ]
-    )
+    points = [*(trial.params for trial in tried), anchor]
+    x, y = (style.positions(problem.parameters[each], [point[each] for point in points]) for each in names)
+    figure = go.Figure([surface, markers(tried, x[:-1], y[:-1], "results", color="white", line=_OUTLINE)])
     figure.add_scatter(x=x[-1:], y=y[-1:], mode="markers", marker=_STAR, hoverinfo="skip")
     figure.update_layout(xaxis=style.axis(names[0], across), yaxis=style.axis(names[1], up), showlegend=False)
     return styled(figure, f"Predicted {name} around the best point (★), with the results", height=440)
@@ -117,57 +100,47 @@ def contour(study: Study, objective: str | None = None, parameters: Sequence[str
 
 @takes_study
 def importance(study: Study, objective: str | None = None) -> go.Figure:
-    """Each parameter's share of the variation in the model. With interactions, they add up to over 100%."""
+    """Plot each parameter's share of the model's variance. With interactions, they add up to over 100%.
+
+    Args:
+        study: The study to show.
+        objective: The name of the objective. By default it is the first.
+    """
     name = style.objective_named(study.problem, objective)
-    if not (shares := _by_importance(_inspection(study, name))[:_MAX_BARS][::-1]):
+    ranked = sorted(_inspection(study, name).importance.items(), key=lambda item: -item[1])
+    if not (shares := ranked[:_MAX_BARS][::-1]):
         raise NothingToPlot("only the fidelity varies")
-    figure = go.Figure(
-        go.Bar(x=[share for _, share in shares], orientation="h", marker_color=style.BLUE, hoverinfo="x")
-    )
+    bars = go.Bar(x=[share for _, share in shares], orientation="h", marker_color=style.BLUE, hoverinfo="x")
+    figure = go.Figure(bars).update_xaxes(tickformat=".0%")
     figure.update_yaxes(tickvals=list(range(len(shares))), ticktext=[label(each) for each, _ in shares])
-    figure.update_xaxes(tickformat=".0%")
-    return styled(
-        figure, f"What {name} depends on", "share of the model's variance", height=130 + 28 * len(shares)
-    )
+    height = 130 + 28 * len(shares)
+    return styled(figure, f"What {name} depends on", "share of the model's variance", height=height)
 
 
 @takes_study
 def leave_one_out(study: Study, objective: str | None = None) -> go.Figure:
-    """Each result against its prediction from all the others, with the 95% interval."""
+    """Plot each result against its prediction from all the others, with the 95% interval.
+
+    Args:
+        study: The study to show.
+        objective: The name of the objective. By default it is the first.
+    """
     name, trials = style.objective_named(study.problem, objective), study.trials
     found, figure = _inspection(study, name), go.Figure()
     ends, odd = [found.observed.min(), found.observed.max()], np.isin(found.ids, list(found.odd))
-    figure.add_scatter(
-        x=ends,
-        y=ends,
-        mode="lines",
-        line={"color": style.GREY, "dash": "dot"},
-        showlegend=False,
-        hoverinfo="skip",
-    )
-    for rows, title, colour in (
-        (~odd, "results", style.BLUE),
-        (odd, "at odds with its neighbours", style.RED),
-    ):
+    figure.add_scatter(x=ends, y=ends, mode="lines", line=_DOTTED, showlegend=False, hoverinfo="skip")
+    above, below = found.high - found.predicted, found.predicted - found.low
+    groups = (~odd, "results", style.BLUE), (odd, "at odds with its neighbours", style.RED)
+    for rows, title, colour in groups:
         if rows.any():
-            points = markers(
-                [trials[each] for each in found.ids[rows]],
-                found.observed[rows],
-                found.predicted[rows],
-                title,
-                color=colour,
-            )
-            bars = {
-                "array": (found.high - found.predicted)[rows],
-                "arrayminus": (found.predicted - found.low)[rows],
-            }
+            group = [trials[each] for each in found.ids[rows]]
+            points = markers(group, found.observed[rows], found.predicted[rows], title, color=colour)
+            bars = {"array": above[rows], "arrayminus": below[rows]}
             figure.add_trace(points.update(error_y=bars | {"thickness": 0.6, "width": 0, "color": colour}))
     scale = style.scale_for([*found.observed, *found.predicted])
     low, high = (np.log10 if scale == "log" else np.array)(np.quantile([*ends, *found.predicted], [0, 1]))
-    limits = {
-        "type": scale,
-        "range": [low - (high - low) / 15, high + (high - low) / 15],
-    }  # not the widest bar's
+    margin = (high - low) / 15  # around the points, not the widest bar
+    limits = {"type": scale, "range": [low - margin, high + margin]}
     figure.update_layout(xaxis=limits, yaxis=limits, showlegend=bool(odd.any()))
     return styled(figure, f"Each {name}, predicted without it", "measured", "predicted")
 
@@ -176,10 +149,6 @@ def _inspection(study: Study, name: str) -> Inspection:
     if name not in (inspections := study.diagnose().inspections):
         raise NothingToPlot(f"there are too few results of {name!r} to check the model")
     return inspections[name]
-
-
-def _by_importance(found: Inspection) -> list[tuple[str, float]]:
-    return sorted(found.importance.items(), key=lambda item: -item[1])
 
 
 def _anchor(study: Study, name: str) -> Params:
@@ -212,9 +181,7 @@ def _predicted(study: Study, name: str, anchor: Params, changes: list[Params]) -
     """`len(changes) × 3` predictions, lows and highs, and which points meet the constraints on inputs."""
     space = study.problem.space
     points = [space.moved(anchor, change) for change in changes]
-    bands = (
-        study.predict(points).to_numpy().reshape(len(points), -1, 3)[:, study.problem.outcomes.index(name)]
-    )
+    bands = study.predict(points).to_numpy().reshape(len(points), -1, 3)
     # Off a mixture's plane nothing is allowed, and a blank figure would help nobody.
     allowed = space.feasible(space.encode(points)) | any(each.is_equality for each in space.constraints)
-    return bands, allowed
+    return bands[:, study.problem.outcomes.index(name)], allowed

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def label(text: object) -> str:
     return escape(str(text), quote=False).replace("$", "&#36;")
 
 
-def shown(value: Any) -> str:
+def format_value(value: Any) -> str:
     return f"{value:.{6 if abs(value) < 1e5 else 12}g}" if isinstance(value, float) else str(value)
 
 
@@ -58,20 +59,19 @@ def band(x: Sequence[Any], low: Any, high: Any, colour: str) -> go.Scatter:
 
 def markers(trials: Sequence[Trial], x: Any, y: Any, name: str, **marker: Any) -> go.Scatter:
     """Points that name their trial and its first settings under the pointer."""
-    hover = [
-        "<br>".join(
-            [
-                f"trial {trial.id}",
-                *(
-                    label(f"{key}: {shown(value)}")
-                    for key, value in [*(trial.values | trial.params).items()][:_HOVERED]
-                ),
-            ]
-        )
-        for trial in trials
-    ]
+    hover = list(map(_hover_text, trials))
     marker = {"size": 7 if len(trials) < 500 else 3} | marker
     return go.Scatter(x=x, y=y, name=name, mode="markers", marker=marker, hovertext=hover, hoverinfo="text")
+
+
+def _hover_text(trial: Trial) -> str:
+    lines = (f"{name}: {format_value(value)}" for name, value in (trial.values | trial.params).items())
+    return "<br>".join([f"trial {trial.id}", *map(label, islice(lines, _HOVERED))])
+
+
+def subplot(place: int, columns: int) -> dict[str, int]:
+    """Plotly's row and column of a panel, counted from 0 in reading order."""
+    return {"row": place // columns + 1, "col": place % columns + 1}
 
 
 def scale_for(values: Any) -> str:

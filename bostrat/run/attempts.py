@@ -1,27 +1,26 @@
 """What a trial's attempts amount to, on any executor: a result, a failure of its settings, or a loss."""
 
-import logging
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from bostrat.errors import SpecError
+from bostrat.errors import SpecError, logger
 from bostrat.problem import Problem
 from bostrat.problem.trials import WALL_TIME, read_result
 from bostrat.run.redaction import Redactor
 from bostrat.run.worker.task import Attempt, Task
 
-logger = logging.getLogger("bostrat")
-
 
 class RetryPolicy:
+    """Gives a trial that is cut off up to `retries` more attempts."""
+
     def __init__(self, problem: Problem, retries: int, redact: Redactor) -> None:
         self._problem, self._redact = problem, redact
         self._allowed = 1 if problem.safety else 1 + retries  # what killed its process is not run again
 
     def run(self, task: Task, run_task: Callable[[Task], Attempt]) -> Attempt | None:
-        """Try a task until it is not cut off. `None` if the run is interrupted, and else as `judged`."""
+        """Try a task until it is not cut off. `None` if the run is interrupted, and else as `validate`."""
         statuses = set()
         for count in range(1, self._allowed + 1):
             attempt = self.validate(run_task(replace(task, attempt_id=secrets.token_hex(8))))
@@ -38,7 +37,7 @@ class RetryPolicy:
         return replace(attempt, status="failed" if own_doing else "lost", reason=reason)
 
     def validate(self, attempt: Attempt) -> Attempt:
-        """An outcome as it may be shown and recorded. A result that cannot be used is a failure."""
+        """An attempt as it may be shown and recorded. A result that cannot be used is a failure."""
         if attempt.status == "finished":
             attempt = _checked(self._problem, attempt)
         return replace(attempt, reason=self._redact(attempt.reason))
@@ -49,9 +48,8 @@ def _checked(problem: Problem, attempt: Attempt) -> Attempt:
     try:
         failure = read_result(problem, result)[1]
     except SpecError as error:
-        return replace(
-            attempt, status="failed", result=None, reason=f"it gave {attempt.result!r:.500}: {error}"
-        )
+        reason = f"it gave {attempt.result!r:.500}: {error}"
+        return replace(attempt, status="failed", result=None, reason=reason)
     return replace(attempt, result=result, status="failed" if failure else "finished", reason=failure or "")
 
 

@@ -10,6 +10,8 @@ from bostrat.problem.expression import Array
 
 
 class CheckpointIndex:
+    """The completed trials, grouped by all their settings but the fidelities."""
+
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._relatives: dict[frozenset[tuple[str, Any]], list[Trial]] = defaultdict(list)

@@ -117,9 +117,8 @@ class Config:
         for position, task in enumerate(self.settings.borrow):
             if (path := self._resolve(task)).exists() or task not in copied:
                 with self._document.line_numbers(), located("borrow", position):
-                    lenders[task] = (
-                        Study.load(path) if path.suffix == ".jsonl" else read_results(path, self.problem)
-                    )
+                    is_record = path.suffix == ".jsonl"
+                    lenders[task] = Study.load(path) if is_record else read_results(path, self.problem)
                     trial_run.borrow(lenders[task], task)
         return lenders
 
@@ -141,9 +140,7 @@ class Config:
                 require_budget(self.problem)
             if (evaluator := self.import_code()) is None:
                 raise SpecError(f"a run needs an objective; add {_EXAMPLES}", ("evaluate",))
-        with open_for_run(
-            self.record, evaluator, self.open, keep_results=keep_results, retry_failed=retry_failed
-        ) as study:
+        with open_for_run(self.record, evaluator, self.open, keep_results, retry_failed) as study:
             yield study, evaluator
 
     def compare_evaluator(self, evaluator: Evaluator | None) -> list[str]:

@@ -13,8 +13,8 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from bostrat.errors import BostratError, FieldPath, SpecError
+from bostrat.files import read_bytes, require_file
 from bostrat.limits import MAX_CONFIG_BYTES, MAX_CONFIG_DEPTH, MAX_CONFIG_EXPANSION
-from bostrat.run.files import read_text
 
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("timestamp", "value")
@@ -35,9 +35,11 @@ for _name in _TEXT_TAGS:
 
 
 class YamlDocument:
+    """The YAML file at `path`. Its content is in `data`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lines = re.split(r"\r\n?|\n", read_text(path, MAX_CONFIG_BYTES))
+        self._lines = re.split(r"\r\n?|\n", _read_text(path))
         text = "\n".join(self._lines)
         yaml = YAML(typ="safe", pure=True)
         yaml.Constructor = _Constructor
@@ -138,6 +140,14 @@ class YamlDocument:
                     return ""
                 depth = _indentation(above)
         return _ENV.sub(r"\1 …", self._lines[line]).strip()
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return read_bytes(require_file(path), MAX_CONFIG_BYTES).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SpecError(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
 
 
 def _indentation(line: str) -> int:

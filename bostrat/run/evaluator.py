@@ -1,6 +1,5 @@
 """The options of a run, checked against its problem, and the work that they make of a trial."""
 
-import logging
 import os
 import re
 import secrets
@@ -10,7 +9,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from bostrat.errors import SpecError, remedy
+from bostrat.errors import SpecError, logger, remedy
 from bostrat.problem import Problem, Trial
 from bostrat.problem.trials import NOISE_SUFFIX, WALL_TIME
 from bostrat.run.options import Cluster, Options
@@ -23,21 +22,20 @@ from bostrat.run.worker.program import Program
 from bostrat.run.worker.task import Work
 from bostrat.spec import located
 
-logger = logging.getLogger("bostrat")
-
 Loader = Callable[[], ObjectiveFunction]
 
 
 class Evaluator:
+    """Turns trials into work for a worker: a function's call or a command line."""
+
     def __init__(self, options: Options, problem: Problem, directory: Path, load: Loader | None) -> None:
         """`load` gives the function, unless there is a command. Paths are relative to `directory`."""
         self.options, self.directory, self.load = options, directory, load
         self.folder = directory / os.path.expanduser(options.folder) if options.folder else None  # noqa: PTH111
         self.redact = Redactor(options.env.values())
         self._run_id = secrets.token_hex(8)
-        self.in_process = bool(
-            load and (options.workers or 1) == 1 and not (options.executor or options.timeout or options.env)
-        )
+        self._parallel = bool(options.executor) or (options.workers or 1) > 1
+        self.in_process = load is not None and not (self._parallel or options.timeout or options.env)
         if sys.platform == "win32" and not self.in_process:
             raise SpecError("commands, time-outs and workers need Linux or macOS; on Windows use WSL")
         if options.stop and len(problem.objectives) > 1:
@@ -75,11 +73,9 @@ class Evaluator:
     @property
     def warm_up(self) -> Callable[[], object]:
         """What a local worker can do while it waits for its first trial."""
-        return (
-            Call(self.load, owns_process=True).warm_up
-            if self.load and not self.options.timeout
-            else os.getpid
-        )
+        if self.load and not self.options.timeout:
+            return Call(self.load, owns_process=True).warm_up
+        return os.getpid
 
     @property
     def command_template(self) -> list[str]:
@@ -88,9 +84,8 @@ class Evaluator:
 
     def command_line(self, trial: Trial, folder: TrialFolder) -> list[str]:
         """The arguments of a trial's command on the first worker, fit to be shown."""
-        return [
-            hide_credentials(word, self.options.env) for word in self._program(trial, 0, folder).arguments
-        ]
+        arguments = self._program(trial, 0, folder).arguments
+        return [hide_credentials(argument, self.options.env) for argument in arguments]
 
     def function_env(self, worker: int) -> dict[str, str]:
         return self._filled_env({"worker": worker}) if self.load else {}
@@ -127,11 +122,9 @@ class Evaluator:
         if self.options.result_file is None:
             return Template("{result}", allowed) if "result" in provided else None
         text = Template(self.options.result_file, allowed)
-        parallel = self.options.executor or (self.options.workers or 1) > 1
-        if parallel and text.names.isdisjoint(PROVIDED):
-            raise SpecError(
-                "workers would overwrite each other's; put {folder}, {id} or {worker} in its path"
-            )
+        if self._parallel and text.names.isdisjoint(PROVIDED):
+            hint = "put {folder}, {id} or {worker} in its path"
+            raise SpecError(f"workers would overwrite each other's; {hint}")
         return text
 
 
@@ -142,11 +135,11 @@ def _warn_of_unused(problem: Problem, named: set[str]) -> None:
 
 def _read_format(options: Options, problem: Problem) -> OutputFormat:
     known = [*problem.outcomes, *(name + NOISE_SUFFIX for name in problem.outcomes)]
-    missing = [name for name in problem.outcomes if name not in options.patterns and name != WALL_TIME]
+    measured = [name for name in problem.outcomes if name != WALL_TIME]
+    missing = [name for name in measured if name not in options.patterns]
     for name in options.patterns:
         if name not in known and missing:  # with every outcome given, it is an extra measurement
             raise SpecError(f"not an outcome; {remedy(name, missing)}", ("patterns", name))
     patterns = {name: re.compile(pattern) for name, pattern in options.patterns.items()}
     progress = re.compile(options.progress) if options.progress else None
-    measured = [name for name in problem.outcomes if name != WALL_TIME]
     return OutputFormat(problem.outcomes, patterns, progress, measured)

@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bostrat.errors import BostratError
+from bostrat.errors import trying_to
 from bostrat.run.worker.folder import TrialFolder
 from bostrat.study import Study
 
 
 @dataclass(frozen=True)
 class TrialFolders:
+    """The folders of one study's trials, by id. Unless they are `lasting`, they go when the run ends."""
+
     root: Path
     lasting: bool
 
@@ -34,8 +36,6 @@ def trial_folders(study: Study, chosen: Path | None) -> Iterator[TrialFolders]:
             yield TrialFolders(Path(temporary), lasting=False)
         return
     root = parent / re.sub(r"[^0-9T]", "", study.created.removesuffix("+00:00"))
-    try:
+    with trying_to(f"create {root}", advice="choose another `folder`"):
         root.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BostratError(f"cannot create {root}: {error.strerror}; choose another `folder`") from None
     yield TrialFolders(root, lasting=True)

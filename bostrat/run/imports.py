@@ -16,8 +16,10 @@ from types import ModuleType
 from typing import Any, cast
 
 from bostrat.errors import SpecError, remedy
-from bostrat.run.files import require_file
+from bostrat.files import require_file
 from bostrat.run.worker.function import ObjectiveFunction, wants_trial
+
+_FORMS = "train.py:objective or package.module:name"
 
 
 def allow_imports_from(folder: Path) -> None:
@@ -30,7 +32,8 @@ def allow_imports_from(folder: Path) -> None:
 class FunctionReference:
     """Loads a function by name, in whichever process needs it."""
 
-    reference: str
+    text: str
+    """`file.py:name` or `package.module:name`."""
     folder: Path
     version: str = field(default_factory=secrets.token_hex)
     """A process imports once for each reading of a config, as the file may be edited between them."""
@@ -40,28 +43,22 @@ class FunctionReference:
 
 
 @functools.lru_cache(maxsize=1)
-def _import_once(named: FunctionReference) -> ObjectiveFunction:
-    allow_imports_from(named.folder)
-    return _import_objective(named.reference, named.folder)
-
-
-def _import_objective(reference: str, folder: Path) -> ObjectiveFunction:
-    """The function that `file.py:name` or `package.module:name` refers to."""
-    source, _, name = reference.rpartition(":")
+def _import_once(reference: FunctionReference) -> ObjectiveFunction:
+    allow_imports_from(reference.folder)
+    source, _, name = reference.text.rpartition(":")
     if not source or not all(part.isidentifier() for part in name.split(".")):
-        raise SpecError(f"{reference!r} names no function; write train.py:objective or package.module:name")
+        raise SpecError(f"{reference.text!r} names no function; write {_FORMS}")
     found: Any
     if source.endswith(".py"):
-        found = _import_file(require_file(folder / source))
+        found = _import_file(require_file(reference.folder / source))
     else:
-        with _reporting(source):
+        with _import_errors(source):
             found = importlib.import_module(source)
     for part in name.split("."):
         if not hasattr(found, part):
             functions = [each for each, _ in inspect.getmembers(found, callable) if not each.startswith("_")]
-            raise SpecError(
-                f"{source} has no {name!r}; {remedy(part, functions) if functions else 'define it'}"
-            )
+            hint = remedy(part, functions) if functions else "define it"
+            raise SpecError(f"{source} has no {name!r}; {hint}")
         found = getattr(found, part)
     try:
         with suppress(ValueError):  # compiled functions may have no signature
@@ -74,7 +71,7 @@ def _import_objective(reference: str, folder: Path) -> ObjectiveFunction:
 
 
 def import_plugin(path: str) -> None:
-    with _reporting(path):
+    with _import_errors(path):
         pkgutil.resolve_name(path)
 
 
@@ -85,13 +82,13 @@ def _import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    with _reporting(path.name):
+    with _import_errors(path.name):
         spec.loader.exec_module(module)
     return module
 
 
 @contextmanager
-def _reporting(source: str) -> Iterator[None]:
+def _import_errors(source: str) -> Iterator[None]:
     try:
         yield
     except SystemExit:

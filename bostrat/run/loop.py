@@ -1,14 +1,13 @@
 """Ask, evaluate and tell until the budget is spent: one trial at a time, in batches, or asynchronously."""
 
 import json
-import logging
 import math
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from bostrat.errors import BostratError, SpaceExhausted, SpecError
+from bostrat.errors import BostratError, SpaceExhausted, SpecError, logger
 from bostrat.problem import Ending, Problem, Trial
 from bostrat.problem.stopping_rules import Stopping
 from bostrat.problem.trials import CONFIRMING, budgeted, costs
@@ -26,8 +25,6 @@ from bostrat.run.worker.task import Attempt, Task
 from bostrat.strategy.auto import LARGE_BATCH
 from bostrat.study import Study, stopping
 
-logger = logging.getLogger("bostrat")
-
 _FREE_TRIALS = 100
 _SHOWN_LINES = 12
 _FEW, _QUICK_ASK_SECONDS = 4, 1.0
@@ -36,13 +33,11 @@ _FEW, _QUICK_ASK_SECONDS = 4, 1.0
 
 def require_budget(problem: Problem) -> None:
     if problem.compared:
-        raise SpecError(
-            "an objective that is compared needs a person; use `bostrat compare`", ("objectives",)
-        )
+        message = "an objective that is compared needs a person; use `bostrat compare`"
+        raise SpecError(message, ("objectives",))
     if not problem.is_limited:
-        raise SpecError(
-            "a run needs a budget: the number of evaluations, a cost_budget, or stopping.seconds", ("budget",)
-        )
+        message = "a run needs a budget: the number of evaluations, a cost_budget, or stopping.seconds"
+        raise SpecError(message, ("budget",))
 
 
 def run(study: Study, evaluator: Evaluator, on_change: Callable[[Trial], None] = lambda _: None) -> Ending:
@@ -58,6 +53,8 @@ def run(study: Study, evaluator: Evaluator, on_change: Callable[[Trial], None] =
 
 
 class _Loop:
+    """One run of a study. It keeps the executor's workers supplied with trials."""
+
     def __init__(
         self, study: Study, evaluator: Evaluator, folders: TrialFolders, on_change: Callable[[Trial], None]
     ) -> None:
@@ -206,11 +203,8 @@ class _Loop:
 
     def _may_ask(self) -> bool:
         """A rule that is met once holds for the rest of the run, whatever the last trials bring."""
-        if (
-            self._asking
-            and self._study.problem.stopping != Stopping()
-            and (ending := self._study.should_stop())
-        ):
+        has_rules = self._study.problem.stopping != Stopping()
+        if self._asking and has_rules and (ending := self._study.should_stop()):
             self._ending, self._asking = ending, False
         return self._asking and self._trials_left() > 0
 
@@ -233,8 +227,7 @@ class _Loop:
         problem = self._study.problem
         if problem.cost_budget is None:
             return math.inf
-        charges = costs(problem, budgeted(self._study.trials))
-        if not charges:
+        if not (charges := costs(problem, budgeted(self._study.trials))):
             return math.inf if problem.measured_cost else 1
         if (dearest := max(charges)) <= 0:
             return math.inf
@@ -259,10 +252,9 @@ class _Loop:
 
     def _key(self, trial: Trial) -> str:
         """A retry needs a new outcome, as does a new command. A record from a backup may reuse an id."""
-        evaluation = self._study.evaluation and self._study.evaluation.model_dump(
-            exclude={"record", "scripts"}
-        )
-        return json.dumps([trial.params, len(trial.former), evaluation], sort_keys=True)
+        evaluation = self._study.evaluation
+        fields = evaluation and evaluation.model_dump(exclude={"record", "scripts"})
+        return json.dumps([trial.params, len(trial.former), fields], sort_keys=True)
 
     def _evaluate(self, executor: TrialExecutor, trial: Trial, task: Task) -> Attempt | None:
         before = sigterms.count()

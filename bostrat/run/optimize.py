@@ -1,8 +1,8 @@
 """A whole run from Python."""
 
-import functools
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,16 +36,19 @@ def optimize(
     Args:
         objective: A function of the settings, or a command with `{name}` placeholders.
         problem: What varies, what is measured and what is wanted.
-        recipe: A name, or a name with options.
-        seed: By default the record's, or else drawn.
-        record: The file that holds the run.
-        budget: Replaces the problem's.
-        threads: For the model.
-        device: `cpu`, `cuda` or `cuda:N`, for the model.
-        retry_failed: Evaluate the record's failed trials again, at no cost in budget.
-        keep_results: Let the record's results count, though the objective or `env` has changed.
+        recipe: The name of a recipe, that name with options, or a `Strategy`.
+        seed: The seed of every random choice. By default it is the record's, or else drawn.
+        record: The file that holds the run. Without one, the study stays in memory.
+        budget: The number of evaluations, in place of the problem's.
+        threads: How many threads the model may use.
+        device: Where the model runs: `cpu`, `cuda` or `cuda:N`.
+        retry_failed: Whether to evaluate the record's failed trials again, at no cost in budget.
+        keep_results: Whether the record's results still count, though the objective or `env` has changed.
         **evaluate: The keys of a config's `evaluate` block, such as `workers`, `timeout` and `stop`.
             `executor` also takes any `concurrent.futures.Executor`.
+
+    Returns:
+        The finished study.
 
     Raises:
         OutageError: If the objective fails whatever its settings. Its `study` has the results so far.
@@ -55,9 +58,8 @@ def optimize(
         problem = Problem.from_dict(problem.to_dict() | {"budget": budget})
     require_budget(problem)
     if not (callable(objective) or isinstance(objective, str | list | tuple)):
-        raise BostratError(
-            f"the objective must be a function of the settings or a command, got {type(objective).__name__}"
-        )
+        kind = type(objective).__name__
+        raise BostratError(f"the objective must be a function of the settings or a command, got {kind}")
     if misplaced := evaluate.keys() & {"function", "command"}:
         raise SpecError("pass it as the first argument", (min(misplaced),))
     load = PicklableFunction(objective) if callable(objective) else None
@@ -65,11 +67,8 @@ def optimize(
     evaluator = Evaluator(options, problem, Path.cwd(), load)
     if load and not (evaluator.in_process or options.executor):
         _ = load.pickled  # a function that cannot travel is refused before any record is written
-    open_study = functools.partial(Study, problem, recipe, seed, threads=threads, device=device)
-    open_study()  # in memory, so that a mistake is found before any file is made
-    open_record = functools.partial(open_study, record)
-    with open_for_run(
-        record, evaluator, open_record, keep_results=keep_results, retry_failed=retry_failed
-    ) as study:
+    open_study = partial(Study, problem, recipe, seed, record=record, threads=threads, device=device)
+    open_study(record=None)  # in memory, so that a mistake is found before any file is made
+    with open_for_run(record, evaluator, open_study, keep_results, retry_failed) as study:
         run(study, evaluator)
     return study

@@ -103,11 +103,9 @@ class Options(Spec):
     @classmethod
     def _check_env(cls, given: Any) -> Any:
         """The usual messages would show the values."""
-        if not isinstance(given, Mapping) or not all(
-            isinstance(_as_text(each), str) for each in given.values()
-        ):
-            raise SpecError('give each variable as text, as in {MODE: fast, DEBUG: "true"}')
-        return given
+        if isinstance(given, Mapping) and all(isinstance(_as_text(each), str) for each in given.values()):
+            return given
+        raise SpecError('give each variable as text, as in {MODE: fast, DEBUG: "true"}')
 
     @field_validator("executor")
     @classmethod

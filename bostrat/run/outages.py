@@ -1,7 +1,7 @@
 """Telling an outage, such as a broken script or a licence server that is down, from settings that fail.
 
-A failure is recorded at once, so that the model leaves a crashing region, and stays in doubt until a trial
-that began after it has worked. Two measurements settle the doubt:
+A failure is recorded at once, so that the model leaves a crashing region, and stays unconfirmed until a
+trial that began after it has worked. Two measurements tell the cause:
 
 - After many failures in a row, a *probe* repeats a trial that worked. If it fails too, or nothing has ever
   worked, the failures are taken back and the run ends.
@@ -9,18 +9,15 @@ that began after it has worked. Two measurements settle the doubt:
   outage has passed, and the others are retried too.
 """
 
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from typing import NamedTuple, NoReturn, Self
 
-from bostrat.errors import BostratError
+from bostrat.errors import BostratError, logger
 from bostrat.problem import Ending, Trial
-from bostrat.problem.trials import breaches, costs
+from bostrat.problem.trials import breaches, budgeted, costs
 from bostrat.study import Study
-
-logger = logging.getLogger("bostrat")
 
 OUTAGE = "outage"
 """The rule of the ending that an outage gives a run."""
@@ -30,7 +27,11 @@ _WORD = re.compile(r"[-+.\w]+")
 
 
 class OutageError(BostratError):
-    """The objective fails whatever its settings. `study` holds the results so far."""
+    """A run has ended because the objective fails whatever its settings.
+
+    Attributes:
+        study: The study, with the results so far.
+    """
 
     study: Study
 
@@ -69,11 +70,11 @@ class OutageMonitor:
         )
         self._unconfirmed: dict[int, _Failure] = {}
         self._unconfirmed_at_start: dict[int, list[int]] = {}
-        """For each running trial, the failures that its success would vouch for."""
+        """For each running trial, the failures that came before it began."""
         self._streak: Counter[str] = Counter()
         """The kinds of failure since the last success."""
         self._suspected: set[str] = set()
-        """The kinds that have been retried. On several workers, the last of them may be vouched for alone."""
+        """The kinds that have been retried. On several workers, the last of them may be judged alone."""
         self._reproduced: set[str] = set()
         """The kinds that came back on a retry, and so belong to the settings."""
         self._retried: set[int] = set()
@@ -98,7 +99,7 @@ class OutageMonitor:
 
     @property
     def needs_last_check(self) -> bool:
-        """Whether the run should not end on the failures that are in doubt. A lone one is no outage."""
+        """Whether the run should not end on the failures that are unconfirmed. A lone one is no outage."""
         kinds = Counter(failure.kind for failure in self._unconfirmed.values())
         repeated = {kind for kind, count in kinds.items() if count > 1}
         return bool(repeated) and (self._streak.total() > 1 or not repeated <= self._reproduced)
@@ -165,14 +166,13 @@ class OutageMonitor:
         suspects = defaultdict(list)
         for each in followed:
             is_repeated = counts[each.kind] > 1 or each.kind in self._suspected or each.id in self._inherited
-            if each.id not in self._retried and (
-                after_probe or (is_repeated and each.kind not in self._reproduced)
-            ):
+            is_suspect = after_probe or (is_repeated and each.kind not in self._reproduced)
+            if is_suspect and each.id not in self._retried:
                 suspects[each.kind].append(each)
         return suspects
 
     def _track(self, trial: Trial, reason: str) -> bool:
-        """A measurement past a safety limit is never in doubt."""
+        """A measurement past a safety limit is never an outage."""
         if trial.status == "failed" and not breaches(self._study.problem, [trial]):
             self._unconfirmed[trial.id] = _Failure(trial.id, _signature(trial, reason), reason)
         return trial.id in self._unconfirmed
@@ -189,9 +189,7 @@ class OutageMonitor:
     def _cheapest_success(self) -> Trial | None:
         """The cheapest trial that has worked and may be repeated, and of those the latest."""
         problem = self._study.problem
-        worked = [
-            each for each in self._study.trials if each.status in ("completed", "stopped") and not each.added
-        ]
+        worked = [each for each in budgeted(self._study.trials) if each.status in ("completed", "stopped")]
         broke_limit = set(breaches(problem, worked))
         usable = [each for each in worked if each.admissible and each not in broke_limit]
         cost = dict(zip(usable, costs(problem, usable), strict=True))

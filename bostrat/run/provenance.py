@@ -54,9 +54,8 @@ def changes(evaluator: Evaluator, study: Study) -> list[str]:
     new = unmoved = describe(evaluator, study)
     if old.record and new.record and old.record != new.record:
         before, now = _roots(PurePath(old.record), PurePath(new.record))
-        unmoved = describe(
-            evaluator, study, lambda text: re.sub(rf"{re.escape(now)}(?=/|$)", lambda _: before, text)
-        )
+        root = re.compile(rf"{re.escape(now)}(?=/|$)")
+        unmoved = describe(evaluator, study, partial(root.sub, lambda _: before))
     found = []
     if old.command is not None and new.command is not None and unmoved.command is not None:
         words = zip(old.command, new.command, unmoved.command, strict=False)
@@ -118,9 +117,7 @@ def _scripts(evaluator: Evaluator) -> dict[str, str]:
 
 def _is_same_function(old: Evaluation, new: Evaluation) -> bool:
     """Of a function that is passed from Python only the name is known, and a lambda has none."""
-    names = {
-        each.callable or (each.function or "").rpartition(":")[2].rpartition(".")[2] for each in (old, new)
-    }
+    names = {each.callable or re.split(r"[:.]", each.function or "")[-1] for each in (old, new)}
     return "" not in names and (len(names) == 1 or "<lambda>" in names)
 
 
@@ -128,10 +125,8 @@ def _name_of(function: object) -> str:
     """With the numbers that a `partial` binds. Other arguments may be secrets, or differ in every run."""
     if not isinstance(function, partial):
         return str(getattr(function, "__name__", type(function).__name__))
-    bound = [
-        *(("", each) for each in function.args),
-        *((f"{k}=", v) for k, v in sorted(function.keywords.items())),
-    ]
+    keywords = [(f"{name}=", value) for name, value in sorted(function.keywords.items())]
+    bound = [("", value) for value in function.args] + keywords
     numbers = ", ".join(f"{label}{value}" for label, value in bound if isinstance(value, int | float))
     return _name_of(function.func) + f"({numbers})" * bool(numbers)
 

@@ -1,17 +1,14 @@
-"""From outcomes to the record."""
+"""Writing each trial's last attempt to the record."""
 
-import logging
 import threading
 from collections.abc import Callable
 
-from bostrat.errors import RecordError
+from bostrat.errors import RecordError, logger
 from bostrat.problem import Execution, Trial
 from bostrat.run.options import Options
 from bostrat.run.outages import is_probe
-from bostrat.run.worker.task import Attempt
+from bostrat.run.worker.task import REPORT_ORDER, Attempt
 from bostrat.study import Study
-
-logger = logging.getLogger("bostrat")
 
 
 class Recorder:
@@ -23,7 +20,7 @@ class Recorder:
         self._lock = threading.Lock()
 
     def record(self, trial: Trial, attempt: Attempt) -> None:
-        """Settle a trial with an outcome that has been judged."""
+        """Settle a trial with an attempt that has been validated."""
         with self._lock:
             if attempt.failed:
                 logger.warning("trial %d failed: %s", trial.id, attempt.reason)
@@ -63,9 +60,7 @@ class Recorder:
         """What keeps early stopping from working, though nothing fails."""
         options = self._options
         if attempt.swapped:
-            return (
-                "seems to report its value and step in each other's place; the order is report(step, value)"
-            )
+            return f"seems to report its value and step in each other's place; {REPORT_ORDER}"
         if attempt.status != "finished" or attempt.curve or not (options.stop or options.progress):
             return None
         if options.progress:

@@ -1,10 +1,10 @@
 """Opening a study for a run, so that a run that is refused changes nothing."""
 
-import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from bostrat.errors import logger
 from bostrat.record.store import Store
 from bostrat.run import provenance
 from bostrat.run.evaluator import Evaluator
@@ -12,17 +12,14 @@ from bostrat.run.executors import slurm
 from bostrat.run.options import Cluster
 from bostrat.study import Study
 
-logger = logging.getLogger("bostrat")
-
 
 @contextmanager
 def open_for_run(
     record: str | os.PathLike[str] | None,
     evaluator: Evaluator,
     open_study: Callable[[], Study],
-    *,
-    keep_results: bool = False,
-    retry_failed: bool = False,
+    keep_results: bool,
+    retry_failed: bool,
 ) -> Iterator[Study]:
     """The study, which no other run can have until the block ends.
 

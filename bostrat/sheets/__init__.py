@@ -1,9 +1,9 @@
 """Spreadsheets in and out. See docs/sheets.md."""
 
 from bostrat.sheets.drafts import STARTER, Draft, column_titles, draft
-from bostrat.sheets.plates import Suggested, awaits_result, export, suggest
 from bostrat.sheets.results import Told, tell
 from bostrat.sheets.rows import read_candidates, read_results
+from bostrat.sheets.writer import Suggested, awaits_result, export, suggest
 
 __all__ = [
     "STARTER",

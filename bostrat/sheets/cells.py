@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 
-class Shown(str):
+class SpecialCell(str):
     """A cell that is neither text nor a number, such as a date, as a spreadsheet would show it."""
 
     advice: str
 
-    def __new__(cls, text: str, advice: str) -> Shown:
+    def __new__(cls, text: str, advice: str) -> SpecialCell:
         cell = super().__new__(cls, text)
         cell.advice = advice
         return cell
@@ -37,7 +37,7 @@ _MILLI_OR_MEGA = re.compile(r"\d ?([mM])(?:Pa|Hz|eV|[WVJΩg])\b")
 
 def folded(text: str) -> str:
     """`text` without case, spacing, and differences such as µ for μ."""
-    return _tidied(text).casefold()
+    return _normalised(text).casefold()
 
 
 def single_spaced(text: str) -> str:
@@ -47,7 +47,7 @@ def single_spaced(text: str) -> str:
 
 def same_word(first: str, second: str) -> bool:
     """Whether two spellings differ in nothing that has a meaning. `THF` is `thf`, but `Co` is not `CO`."""
-    both = {_tidied(first), _tidied(second)}
+    both = {_normalised(first), _normalised(second)}
     if len(both) == 1 or folded(first) != folded(second):
         return len(both) == 1
     return not (
@@ -58,14 +58,14 @@ def same_word(first: str, second: str) -> bool:
     )
 
 
-def spelled(value: Any) -> str:
+def as_text(value: Any) -> str:
     """A setting or a cell as text."""
     if isinstance(value, str):
         return value
     return repr(value).removesuffix(".0") if isinstance(value, float) else json.dumps(value)
 
 
-def defused(text: str) -> str:
+def escape_formula(text: str) -> str:
     """`text` as a CSV cell that no spreadsheet takes for a formula."""
     return _FORMULA_START.sub(r"\1'", text)
 
@@ -75,11 +75,11 @@ class Vocabulary[Meaning]:
 
     def __init__(self, words: Mapping[str, Meaning], *, in_csv: bool = False) -> None:
         plain = {word.strip(): meaning for word, meaning in words.items()} | dict(words)
-        escaped = {defused(word): meaning for word, meaning in plain.items()}
+        escaped = {escape_formula(word): meaning for word, meaning in plain.items()}
         self._exact = plain | escaped if in_csv else escaped | plain
         self._similar: dict[str, list[tuple[str, Meaning]]] = {}
         for word, meaning in words.items():
-            for spelling in {word, defused(word)}:
+            for spelling in {word, escape_formula(word)}:
                 self._similar.setdefault(folded(spelling), []).append((spelling, meaning))
 
     def meanings(self, text: str) -> list[Meaning]:
@@ -91,5 +91,5 @@ class Vocabulary[Meaning]:
         return next((word for word, _ in self._similar.get(folded(text), ())), None)
 
 
-def _tidied(text: str) -> str:
+def _normalised(text: str) -> str:
     return single_spaced(unicodedata.normalize("NFKC", text))

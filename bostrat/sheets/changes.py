@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from bostrat.problem import Params, Problem, Trial
-from bostrat.sheets.cells import spelled
+from bostrat.sheets.cells import as_text
 from bostrat.sheets.entries import Entry
 from bostrat.sheets.notation import is_rounding
 from bostrat.sheets.settings import same_setting
@@ -43,9 +44,8 @@ class Change:
     @property
     def is_news(self) -> bool:
         label = self.entry.label
-        return label != self.trial.label or (
-            label not in ("cancelled", "stopped") and bool(self.settings or self.values)
-        )
+        has_news = label not in ("cancelled", "stopped") and bool(self.settings or self.values)
+        return has_news or label != self.trial.label
 
     @property
     def is_correction(self) -> bool:
@@ -55,17 +55,17 @@ class Change:
         return trial.settled and (self.entry.label != trial.label or bool(self.settings) or overwrites)
 
     def is_outdated(self, problem: Problem) -> bool:
-        """Whether it brings back a result, a verdict or a setting that was replaced since."""
+        """Whether it brings back a result, a status or a setting that was replaced since."""
         trial, label = self.trial, self.entry.label
         if not self.is_correction:
             return False
         places = [*(former.params for former in trial.former), trial.suggested or {}]
-        return any(_repeats(problem, name, value, places) for name, value in self.settings.items()) or any(
-            former.label == label != trial.label
-            if label != "completed"
-            else any(_same_result(value, former.values.get(name)) for name, value in self.values.items())
-            for former in trial.former
-        )
+        if any(_repeats(problem, name, value, places) for name, value in self.settings.items()):
+            return True
+        if label != "completed":
+            return any(former.label == label != trial.label for former in trial.former)
+        pairs = product(trial.former, self.values.items())
+        return any(_same_result(value, former.values.get(name)) for former, (name, value) in pairs)
 
     def __str__(self) -> str:
         trial, before = self.trial, self.trial.params | self.trial.values
@@ -75,7 +75,7 @@ class Change:
             if trial.label != self.entry.label:
                 parts.append(f"{trial.label} → {self.entry.label}")
         for name, value in changed.items():
-            parts.append(f"{name} {spelled(before.get(name, 'blank'))} → {spelled(value)}")
+            parts.append(f"{name} {as_text(before.get(name, 'blank'))} → {as_text(value)}")
         return f"trial {trial.id} (row {self.entry.row}): {', '.join(parts)}"
 
 

@@ -7,6 +7,8 @@ import re
 from itertools import islice
 from pathlib import Path
 
+lazy from bs4.dammit import UnicodeDammit  # it tries encodings in order, as short tables defeat statistics
+
 from bostrat.errors import SpecError
 from bostrat.limits import MAX_TABLE_CELLS, MAX_TABLE_ROWS, MAX_TITLE_ROWS
 from bostrat.sheets.cells import Cell, folded
@@ -19,8 +21,6 @@ _DELIMITERS = ";\t|,"
 
 def read_csv(path: Path, content: bytes, names: Names, encoding: str | None) -> Grid:
     """The cells in `content`. `names` show the delimiter, and `encoding` is tried first."""
-    from bs4.dammit import UnicodeDammit  # it tries encodings in order, as short tables defeat statistics
-
     try:
         stated = [codecs.lookup(encoding).name] if encoding else []
     except LookupError:

@@ -9,10 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+lazy from xlsxwriter import Workbook
+lazy from xlsxwriter.exceptions import FileCreateError
+
 from bostrat.errors import BostratError
-from bostrat.files import replaced
+from bostrat.files import atomic_write
 from bostrat.limits import MAX_TABLE_CELLS, MAX_TABLE_ROWS
-from bostrat.sheets.cells import Cell, defused, spelled
+from bostrat.sheets.cells import Cell, as_text, escape_formula
 from bostrat.sheets.grid import SIZE_LIMIT
 
 _NARROWEST, _WIDEST = 10, 50
@@ -50,15 +53,13 @@ class Destination:
         if len(rows) > MAX_TABLE_ROWS or len(titles) * (len(rows) + 1) > MAX_TABLE_CELLS:
             raise BostratError(f"{self.path} would be over the limit of {SIZE_LIMIT}")
         with self._reporting():
-            content = (
-                _csv(titles, rows) if self.path.suffix.lower() == ".csv" else _xlsx(titles, rows, to_fill)
-            )
-            with replaced(self.path) as file:
+            is_csv = self.path.suffix.lower() == ".csv"
+            content = _csv(titles, rows) if is_csv else _xlsx(titles, rows, to_fill)
+            with atomic_write(self.path) as file:
                 file.write(content)
                 if self._current_version() != self._version:
-                    raise BostratError(
-                        f"{self.path} was saved by something else meanwhile, and is left as it is"
-                    )
+                    message = f"{self.path} was saved by something else meanwhile, and is left as it is"
+                    raise BostratError(message)
 
     def _current_version(self) -> tuple[int, int] | None:
         status = self._target.stat() if self._target.exists() else None
@@ -69,15 +70,15 @@ class Destination:
         try:
             yield
         except (OSError, ValueError) as error:
-            raise BostratError(
-                f"cannot write {self.path}: {getattr(error, 'strerror', None) or error}"
-            ) from None
+            cause = getattr(error, "strerror", None) or error
+            raise BostratError(f"cannot write {self.path}: {cause}") from None
 
 
 def _csv(titles: Sequence[str], rows: Sequence[Sequence[Cell]]) -> bytes:
     buffer = io.StringIO(newline="")
     csv.writer(buffer).writerows(
-        [defused(cell) if isinstance(cell, str) else spelled(cell) for cell in row] for row in [titles, *rows]
+        [escape_formula(cell) if isinstance(cell, str) else as_text(cell) for cell in row]
+        for row in [titles, *rows]
     )
     text = buffer.getvalue()
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark to see UTF-8
@@ -88,10 +89,10 @@ def _xlsx(titles: Sequence[str], rows: Sequence[Sequence[Cell]], to_fill: Collec
     with _workbook(buffer) as book:
         sheet = book.add_worksheet("trials")
         bold, shaded = book.add_format({"bold": True, "bottom": 1}), book.add_format({"bg_color": "#FFF8DC"})
-        as_text = book.add_format({"num_format": "@"})  # so that typing 1-2 over it makes no date
+        literal = book.add_format({"num_format": "@"})  # so that typing 1-2 over it makes no date
         sheet.freeze_panes(1, 1)
         for column, title in enumerate(titles):
-            width = max(len(spelled(row[column])) for row in [titles, *rows[:100]]) + 2
+            width = max(len(as_text(row[column])) for row in [titles, *rows[:100]]) + 2
             sheet.set_column(column, column, min(max(width, _NARROWEST), _WIDEST))
             sheet.write_string(0, column, _plain(title), bold)
         styles = [shaded if title in to_fill else None for title in titles]
@@ -100,7 +101,7 @@ def _xlsx(titles: Sequence[str], rows: Sequence[Sequence[Cell]], to_fill: Collec
                 if isinstance(cell, float):
                     sheet.write_number(number, column, cell, style)
                 elif cell:
-                    sheet.write_string(number, column, _plain(cell), as_text)
+                    sheet.write_string(number, column, _plain(cell), literal)
                 elif style:
                     sheet.write_blank(number, column, None, style)
     return buffer.getvalue()
@@ -109,9 +110,6 @@ def _xlsx(titles: Sequence[str], rows: Sequence[Sequence[Cell]], to_fill: Collec
 @contextmanager
 def _workbook(buffer: io.BytesIO) -> Iterator[Any]:
     """Its rows stream through a temporary file, so that memory holds no object for each cell."""
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
-
     try:
         with (
             tempfile.TemporaryDirectory() as folder,

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from bostrat.errors import SpecError
 from bostrat.problem import Problem
-from bostrat.sheets.cells import Cell, folded, single_spaced, spelled
+from bostrat.sheets.cells import Cell, as_text, folded, single_spaced
 from bostrat.sheets.doubts import raise_doubts
 from bostrat.sheets.header import Names
 from bostrat.sheets.layout import ID
@@ -60,35 +60,39 @@ STARTER = _TEMPLATE.format(
     objectives="    yield: maximize",
     constraints=_NO_CONSTRAINTS,
 )
+"""The commented config that `bostrat init` writes when it is given no data."""
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A config drafted from data, and what became of each column."""
+    """A config drafted from data, and what became of each column.
+
+    Attributes:
+        text: The config, as YAML.
+        parameters: The spec of each column that was taken as a setting.
+        left_out: The other columns, each with the reason.
+        in_doubt: Those of the other columns that may be settings after all.
+        has_ids: Whether `tell` has to ignore a column that it would take for its own ids.
+        notes: What the user should check.
+        assumption: A text that says which columns were taken as settings, and how to say otherwise.
+    """
 
     text: str
-    """The config, as YAML."""
     parameters: dict[str, dict[str, Any]]
-    """The spec of each column that was taken as a setting."""
     left_out: dict[str, str]
-    """Columns, each with the reason."""
     in_doubt: list[str]
-    """Those of them that may be settings after all."""
     has_ids: bool
-    """Whether `tell` has to ignore a column that it would take for its own ids."""
     notes: list[str]
-    """What the user should check."""
     assumption: str
-    """Says which columns were taken as settings, and how to say otherwise."""
 
 
 def column_titles(path: FilePath, worksheets: Sequence[str] = (), encoding: str | None = None) -> list[str]:
-    """The columns among which to choose the objectives.
+    """Return the titles of the columns, among which to choose the objectives.
 
     Args:
         path: A workbook or a CSV file.
-        worksheets: Those to read, of which the first gives the columns.
-        encoding: Of a CSV file.
+        worksheets: The worksheets to read, of which the first gives the columns.
+        encoding: The encoding of a CSV file, if it is not UTF-8, UTF-16 or cp1252.
     """
     return _titles(read_tables(path, (), lambda _: [], worksheets, encoding)[0])
 
@@ -103,16 +107,16 @@ def draft(
     encoding: str | None = None,
     overrule: bool = False,
 ) -> Draft:
-    """A config for a sheet's data. Raises with every doubtful cell of its parameters.
+    """Draft a config for a sheet's data, or else raise with every doubtful cell of its parameters.
 
     Args:
         path: A workbook or a CSV file.
-        objectives: Columns, each with `maximize` or `minimize`.
-        parameters: The columns to make parameters; by default, those that are plainly settings.
-        ignore: Columns to leave out.
-        worksheets: Those to read, where several have the columns.
-        encoding: Of a CSV file.
-        overrule: Take what is questioned as it stands.
+        objectives: The columns of the objectives, each with `maximize` or `minimize`.
+        parameters: The columns to make parameters. By default they are those that are plainly settings.
+        ignore: The columns to leave out.
+        worksheets: The worksheets to read, where several have the columns.
+        encoding: The encoding of a CSV file, if it is not UTF-8, UTF-16 or cp1252.
+        overrule: Whether to take the cells that are questioned as they stand.
     """
     named = [*objectives, *parameters, *ignore]
     tables = read_tables(path, named, lambda table: table.missing(named), worksheets, encoding)
@@ -132,9 +136,8 @@ def draft(
     doubts = (each for table in tables for each in table.doubts if single_spaced(each.column) not in left_out)
     raise_doubts(doubts, overrule=overrule)
     if all(found.kind == "fixed" for found in roles.parameters.values()):
-        raise SpecError(
-            f"no column of {first.place} is plainly a setting that varies; name them with --parameter"
-        )
+        hint = "name them with --parameter"
+        raise SpecError(f"no column of {first.place} is plainly a setting that varies; {hint}")
     specs = {title: found.spec for title, found in roles.parameters.items()}
     Problem.from_dict({"parameters": specs, "objectives": goals, "constraints": roles.constraints})
     notes = [
@@ -159,11 +162,10 @@ def _read_columns(table: Table, objectives: Collection[str], columns: dict[str, 
     table.question_hidden(positions.values())
     results = dict[int, Cell]()
     for row, cells in table.rows.items():
-        result = min(
-            (cells[positions[name]] for name in objectives), key=lambda cell: (is_gap(cell), cell == "")
-        )
+        measured = (cells[positions[name]] for name in objectives)
+        result = min(measured, key=lambda cell: (is_gap(cell), cell == ""))
         is_full = 2 * sum(cells[position] != "" for position in positions.values()) > len(columns)
-        is_limit = result == "" and any(LABEL.fullmatch(folded(spelled(cell))) for cell in cells)
+        is_limit = result == "" and any(LABEL.fullmatch(folded(as_text(cell))) for cell in cells)
         if not is_gap(result) or (is_full and not is_limit):
             results[row] = result
     blank = [row for row, result in results.items() if result == ""]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from bostrat.errors import SpecError
 from bostrat.problem import Integer, Params, Problem, Real, Trial
 from bostrat.problem.problem import NOISE_SUFFIX
-from bostrat.sheets.cells import Cell, Shown, folded, spelled
+from bostrat.sheets.cells import Cell, SpecialCell, as_text, folded
 from bostrat.sheets.header import Names
-from bostrat.sheets.layout import ID, STATUS, UNMEASURED, Layout, Verdict, read_verdict
+from bostrat.sheets.layout import ID, STATUS, UNMEASURED, Layout, RowStatus, read_status
 from bostrat.sheets.notation import split_title
 from bostrat.sheets.quantities import Known, NumberColumn
 from bostrat.sheets.settings import SettingsReader, missing_settings
@@ -35,7 +35,7 @@ class Entry:
     """Every setting: the row's, or else its trial's."""
     given: Params
     """The settings that the row itself holds."""
-    label: Verdict | None
+    label: RowStatus | None
     """`None` if it has no result yet."""
     values: dict[str, float]
     reason: str
@@ -49,7 +49,7 @@ class Entry:
 def read_measurement(
     table: Table, row: int, position: int, column: NumberColumn
 ) -> tuple[float, float | None] | str | None:
-    """A number with its deviation, the text of a verdict, or `None` if there is neither."""
+    """A number with its standard deviation, a word such as `failed`, or `None` if there is neither."""
     cell = table.rows[row][position]
     try:
         found = column.read(row)
@@ -60,14 +60,14 @@ def read_measurement(
         if (row - 1, position) in table.grid.merged:
             table.doubt(row, position, "one result is merged over several rows; unmerge it")
         return found
-    if read_verdict(text := spelled(cell)):
+    if read_status(text := as_text(cell)):
         return text
     if re.match("[<>≤≥]", text):
         remedy = "but a bound, which cannot be recorded; write the number to stand for it, or leave it blank"
         table.doubt(row, position, f"{cell!r} is not a number {remedy}")
     elif folded(text) in ("pass", "passed", "yes", "no", "ok"):
         table.doubt(row, position, f"{cell!r} is not a number; {_AS_NUMBERS}")
-    elif isinstance(cell, Shown) or folded(text) not in UNMEASURED:
+    elif isinstance(cell, SpecialCell) or folded(text) not in UNMEASURED:
         remedy = "write one, or failed, mishap or cancelled, or leave it blank"
         table.doubt(row, position, f"{cell!r} is not a number; {remedy}")
     return None
@@ -102,9 +102,7 @@ class EntryReader:
         """The columns that are not read."""
         results = {name: positions[name] for name in self.layout.results if name in positions}
         units = units_told(trials)
-        self._settings = SettingsReader(
-            table, problem.space, results.values(), units, problem.candidates or ()
-        )
+        self._settings = SettingsReader(table, problem.space, results.values(), units, problem.candidates)
         self._results = dict[str, NumberColumn]()
         for name, position in results.items():
             told = [0, *(trial.values[name] for trial in trials if name in trial.values)]
@@ -138,14 +136,11 @@ class EntryReader:
                 continue  # its id is in doubt, and there are no settings to check
             if (params := self._settings.read(row, trial.params if trial else None)) is None:
                 continue
-            given = {
-                name: params[name]
-                for name, position in self._settings.positions.items()
-                if name in params and cells[position] != ""
-            }
+            filled = (name for name, position in self._settings.positions.items() if cells[position] != "")
+            given = {name: params[name] for name in filled if name in params}
             self._question_settings(row, given, trial)
             if all(doubt.if_meant for doubt in doubts[start:]):
-                check = spelled(self._cell(row, self.layout.check)).casefold()
+                check = as_text(self._cell(row, self.layout.check)).casefold()
                 yield Entry(self.table, row, trial, check, params, given, label, values, reason, self._units)
 
     def _question_fractions(self, entries: Sequence[Entry]) -> None:
@@ -161,7 +156,7 @@ class EntryReader:
                     column.question_fraction(row, shown[row])
 
     def _trial(self, row: int, *, needed: bool) -> Trial | None:
-        text = spelled(self._cell(row, ID))
+        text = as_text(self._cell(row, ID))
         whole = re.fullmatch(r"\+?(\d{1,9})([.,]0{0,2})?", text)
         if whole and int(whole[1]) < len(self._trials):
             return self._trials[int(whole[1])]
@@ -170,7 +165,7 @@ class EntryReader:
             self._doubt(row, ID, f"this study has no trial {text}; {remedy}")
         return None
 
-    def _result(self, row: int) -> tuple[Verdict | None, dict[str, float], str]:
+    def _result(self, row: int) -> tuple[RowStatus | None, dict[str, float], str]:
         values, words = dict[str, float](), dict[str, str]()
         for name, column in self._results.items():
             found = read_measurement(self.table, row, self.positions[name], column)
@@ -178,40 +173,37 @@ class EntryReader:
                 words[name] = found
             elif found:
                 self._take(row, name, *found, values)
-        status = spelled(self._cell(row, STATUS))
-        verdicts = dict[Verdict, str](filter(None, map(read_verdict, [status, *words.values()])))
+        status = as_text(self._cell(row, STATUS))
+        statuses = dict[RowStatus, str](filter(None, map(read_status, [status, *words.values()])))
         if status == "stopped":
-            verdicts["stopped"] = ""
-        elif not read_verdict(status):
+            statuses["stopped"] = ""
+        elif not read_status(status):
             if folded(status) not in _NEUTRAL_STATUSES:
                 remedy = "write completed, failed, mishap, cancelled or nothing, or pass --ignore status"
                 self._doubt(row, STATUS, f"{status!r} is not known; {remedy}")
             self._question_words(row, words, values)
         measured = not values.keys().isdisjoint(self._problem.outcomes)
-        if len(verdicts) + (measured and "cancelled" in verdicts) > 1:
-            said = " and ".join([*verdicts, *(["measured"] if measured else [])])
+        if len(statuses) + (measured and "cancelled" in statuses) > 1:
+            said = " and ".join([*statuses, *(["measured"] if measured else [])])
             self.table.doubt(row, None, f"it is {said}; keep one")
-        remark = spelled(self._cell(row, self.layout.reason))
-        if not verdicts:
+        remark = as_text(self._cell(row, self.layout.reason))
+        if not statuses:
             return "completed" if measured else None, values, remark
-        label, reason = verdicts.popitem()
+        label, reason = statuses.popitem()
         return label, values, reason or remark
 
-    def _take(
-        self, row: int, name: str, value: float, deviation: float | None, values: dict[str, float]
-    ) -> None:
+    def _take(self, row: int, name: str, value: float, std: float | None, values: dict[str, float]) -> None:
         """Put a cell's numbers into `values`, and doubt those that it cannot well hold."""
         known, is_outcome = self._results[name].known, name in self._problem.outcomes
         if values.setdefault(name, value) != value:
             self._doubt(row, name, f"it differs from the ± {values[name]:g} beside the result; keep one")
-        if deviation is not None and is_outcome:
-            values[name + NOISE_SUFFIX] = abs(deviation)
+        if std is not None and is_outcome:
+            values[name + NOISE_SUFFIX] = abs(std)
+        # Some percentages do pass 100, and the results so far show whether this one does.
+        highest = 2 * known.high if known.high > 100 else 100
         if value < 0 and (not is_outcome or name == self._problem.measured_cost):
             self._doubt(row, name, f"a deviation or a cost cannot be negative, got {value:g}; correct it")
-        # Some percentages do pass 100, and the results so far show whether this one does.
-        elif self._results[name].in_percent and not (
-            2 * known.low <= value <= (2 * known.high if known.high > 100 else 100)
-        ):
+        elif self._results[name].in_percent and not 2 * known.low <= value <= highest:
             self._doubt(row, name, f"{value:g}% is not between 0 and 100; correct it", "records it")
 
     def _question_words(self, row: int, words: dict[str, str], values: dict[str, float]) -> None:
@@ -220,12 +212,12 @@ class EntryReader:
         if criteria[0] in words and values.keys().isdisjoint(criteria):
             return
         for name, text in words.items():
-            if (verdict := read_verdict(text)) and verdict[0] != "cancelled":
+            if (stated := read_status(text)) and stated[0] != "cancelled":
                 message = (
                     f"{text!r} may be about this measurement or the whole experiment; {_AS_NUMBERS}, "
-                    f"leave a lost measurement blank, or write {verdict[0]} in a column named status"
+                    f"leave a lost measurement blank, or write {stated[0]} in a column named status"
                 )
-                self._doubt(row, name, message, f"records the whole trial as {verdict[0]}")
+                self._doubt(row, name, message, f"records the whole trial as {stated[0]}")
 
     def _question_settings(self, row: int, given: Params, trial: Trial | None) -> None:
         """A setting may lie outside its bounds, but further off than they are wide it looks mistyped."""
@@ -250,8 +242,5 @@ def _replicate_columns(table: Table, problem: Problem) -> list[str]:
     outcomes = "|".join(re.escape(folded(split_title(name)[0])) for name in problem.outcomes)
     ending = r"[\W_]*(rep|replicate|run|r|n)?[\W_]*\d+|[ _][a-d]"
     numbered = re.compile(rf"(({outcomes})(\W*\(.*\))?({ending})|rep(licate)?[\W_]*\d+)\b")
-    return [
-        repr(title)
-        for title in table.titles
-        if numbered.match(folded(title)) and not table.names.meant_by(title)
-    ]
+    unread = (title for title in table.titles if not table.names.meant_by(title))
+    return [repr(title) for title in unread if numbered.match(folded(title))]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bostrat.limits import MAX_TITLE_ROWS
-from bostrat.sheets.cells import Cell, Vocabulary, folded, spelled
+from bostrat.sheets.cells import Cell, Vocabulary, as_text, folded
 from bostrat.sheets.notation import is_unit, looks_numeric, split_title
 
 
@@ -18,7 +18,7 @@ class Names:
 
     def meant_by(self, title: Cell, *, any_unit: bool = True) -> list[str]:
         """`Yield (%)` is the column `yield`, and with `any_unit`, `Time (h)` is the column `time`."""
-        if meant := self._words.meanings(text := spelled(title)):
+        if meant := self._words.meanings(text := as_text(title)):
             return meant
         name, unit = split_title(text)
         return self._words.meanings(name) if unit == "%" or (any_unit and is_unit(unit)) else []

@@ -26,16 +26,12 @@ def check_ids(space: Space, entries: Sequence[Entry]) -> bool:
                 "Either only some columns were sorted (undo that), "
                 "or the sheet is of another study (--ignore id adds its results)"
             )
-    changed = [
-        (entry, trial) for entry, trial in named if entry.params not in (trial.params, trial.suggested)
-    ]
+    changed = [(row, trial) for row, trial in named if row.params not in (trial.params, trial.suggested)]
     for name, parameter in space.parameters.items():
         _check_order(name, parameter, changed)
-    strangers = [
-        (entry, trial) for entry, trial in changed if not entry.check and is_far(space, entry, trial)
-    ]
-    if len(strangers) > max(1, len(named) / 2):
-        entry, trial = strangers[0]
+    unlike = [(entry, trial) for entry, trial in changed if not entry.check and is_far(space, entry, trial)]
+    if len(unlike) > max(1, len(named) / 2):
+        entry, trial = unlike[0]
         entry.doubt(
             "this row and most others have other settings than their trials "
             f"(trial {trial.id} is {trial.params!r:.300}); {OWN_IDS}"
@@ -46,10 +42,8 @@ def check_ids(space: Space, entries: Sequence[Entry]) -> bool:
 def is_far(space: Space, entry: Entry, trial: Trial) -> bool:
     """Whether most of the row's settings are unlike the trial's."""
     names = [name for name in entry.given if name in space.free]
-    unlike = sum(
-        not _is_near(space.parameters[name], entry.given[name], trial.params.get(name)) for name in names
-    )
-    return 2 * unlike > len(names)
+    near = sum(_is_near(space.parameters[name], entry.given[name], trial.params.get(name)) for name in names)
+    return 2 * near < len(names)
 
 
 def _check_order(name: str, parameter: BaseParameter, changed: Sequence[tuple[Entry, Trial]]) -> None:

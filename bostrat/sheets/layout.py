@@ -9,12 +9,12 @@ from bostrat.problem import Problem, Trial
 from bostrat.problem.problem import NOISE_SUFFIX
 from bostrat.sheets.cells import folded
 
-Verdict = Literal["completed", "failed", "mishap", "cancelled", "stopped"]
+RowStatus = Literal["completed", "failed", "mishap", "cancelled", "stopped"]
 
 ID, STATUS = "id", "status"
 PREDICTED, SUGGESTED = "predicted ", "suggested "
 
-_VERDICTS: dict[str, Verdict] = {
+_STATUSES: dict[str, RowStatus] = {
     **dict.fromkeys(("failed", "fail", "failure"), "failed"),
     **dict.fromkeys(("cancelled", "canceled", "cancel"), "cancelled"),
     "mishap": "mishap",
@@ -24,11 +24,11 @@ UNMEASURED = frozenset({"", "-", "–", "—", "na", "n/a", "nan", "pending", "t
 """What people write where there is no result yet."""
 
 
-def read_verdict(text: str) -> tuple[Verdict, str] | None:
-    """`failed`, `mishap: dropped the vial` and the like, as a verdict and its reason."""
+def read_status(text: str) -> tuple[RowStatus, str] | None:
+    """`failed`, `mishap: dropped the vial` and the like, as a status and its reason."""
     match = _WITH_REASON.fullmatch(text)
-    if match and (verdict := _VERDICTS.get(folded(match["word"]))):
-        return verdict, match["reason"] or ""
+    if match and (stated := _STATUSES.get(folded(match["word"]))):
+        return stated, match["reason"] or ""
     return None
 
 
@@ -54,16 +54,8 @@ class Layout:
         self.predictions = [
             self._unused(PREDICTED + name + end) for name in problem.outcomes for end in ("", " low", " high")
         ]
-        self.titles = [
-            ID,
-            STATUS,
-            *problem.parameters,
-            *self.results,
-            self.reason,
-            self.why,
-            *self.predictions,
-            self.check,
-        ]
+        remarks = [self.reason, self.why, *self.predictions, self.check]
+        self.titles = [ID, STATUS, *problem.parameters, *self.results, *remarks]
 
     def _unused(self, title: str) -> str:
         while folded(title) in self._taken:

@@ -56,17 +56,17 @@ def match(
             changes.append(Change.between(problem, group[0], trial))
         else:
             # The trial itself comes last, as it also fits rows that show its suggested settings.
-            pairing = _pair_replicates(problem, group, [*others, trial])
-            changes += pairing.changes
-            new += pairing.entries
+            matcher = _pair_replicates(problem, group, [*others, trial])
+            changes += matcher.changes
+            new += matcher.entries
     claimed = {change.trial.id for change in changes}
-    pairing = _Pairing(problem, unnamed, (trial for trial in trials if trial.id not in claimed))
+    matcher = _Matcher(problem, unnamed, (trial for trial in trials if trial.id not in claimed))
     if unnamed:
-        _pair_unnamed(pairing, origins, replicates)
-    return changes + pairing.changes, new + pairing.entries
+        _pair_unnamed(matcher, origins, replicates)
+    return changes + matcher.changes, new + matcher.entries
 
 
-class _Pairing:
+class _Matcher:
     """Rows and trials that are still unpaired, and the pairs so far."""
 
     def __init__(self, problem: Problem, entries: Iterable[Entry], trials: Iterable[Trial]) -> None:
@@ -105,9 +105,7 @@ class _Pairing:
 
     def recognise(self, names: Sequence[str]) -> None:
         """Pair rows with the trials that they repeat: exactly, or but for roundings and blanks."""
-        self.pair(
-            lambda each: (*map(each.params.get, names), _result(each)), lambda change: not change.is_news
-        )
+        self.pair(lambda each: (*map(each.params.get, names), _result(each)), lambda pair: not pair.is_news)
         for outcome in self.problem.outcomes:
             self.pair(partial(_rough_result, names, outcome), _agrees)
 
@@ -124,83 +122,80 @@ class _Pairing:
                 self.entries.append(entry)
 
 
-def _pair_replicates(problem: Problem, group: Sequence[Entry], trials: Sequence[Trial]) -> _Pairing:
+def _pair_replicates(problem: Problem, group: Sequence[Entry], trials: Sequence[Trial]) -> _Matcher:
     """The first measured row of an id is the trial's result, and the others are added as its replicates."""
     performed = [entry for entry in group if entry.label != "cancelled"] or group[:1]
-    pairing = _Pairing(problem, sorted(performed, key=lambda entry: entry.label != "completed"), trials)
-    pairing.recognise(())
-    pairing.pair(_result)
-    pairing.pair(lambda _: (), _agrees)
-    pairing.recall(_result)
-    if 0 < len(pairing.entries) < len(pairing.trials):
-        pairing.entries[0].doubt(
+    matcher = _Matcher(problem, sorted(performed, key=lambda entry: entry.label != "completed"), trials)
+    matcher.recognise(())
+    matcher.pair(_result)
+    matcher.pair(lambda _: (), _agrees)
+    matcher.recall(_result)
+    if 0 < len(matcher.entries) < len(matcher.trials):
+        matcher.entries[0].doubt(
             f"trial {trials[-1].id} has {len(trials)} results, and this is none of them; "
             "list them all in the sheet, to show which one it corrects or that it is one more"
         )
-        return pairing
-    pairing.pair(lambda _: (), lambda change: not change.settings)
-    pairing.pair(lambda _: ())
-    return pairing
+        return matcher
+    matcher.pair(lambda _: (), lambda change: not change.settings)
+    matcher.pair(lambda _: ())
+    return matcher
 
 
-def _pair_unnamed(pairing: _Pairing, origins: dict[str, list[Trial]], replicates: bool) -> None:
+def _pair_unnamed(matcher: _Matcher, origins: dict[str, list[Trial]], replicates: bool) -> None:
     """A new value at known settings is a replicate, unless the sheet is an edit of one told earlier."""
-    given = {name for entry in pairing.entries for name in entry.given}
-    place = partial(_rough_place, names := [name for name in pairing.problem.parameters if name in given])
-    sheet_names = set(map(sheet_name, pairing.entries))
+    given = {name for entry in matcher.entries for name in entry.given}
+    place = partial(_rough_place, names := [name for name in matcher.problem.parameters if name in given])
+    sheet_names = set(map(sheet_name, matcher.entries))
     own = {key for key in origins if key.rpartition(" #")[0] in sheet_names}
 
     def is_own(change: Change) -> bool:
         return _origin_of(change.trial) in own
 
     def pair_unfinished(among: Callable[[Trial], bool]) -> None:
-        pairing.pair(place, lambda change: _agrees(change) and not change.settings, among)
+        matcher.pair(place, lambda change: _agrees(change) and not change.settings, among)
 
     # Of two trials that are alike, the one that this sheet gave is tried first.
-    pairing.trials = dict(sorted(pairing.trials.items(), key=lambda item: _origin_of(item[1]) not in own))
-    pairing.recognise(names)
+    matcher.trials = dict(sorted(matcher.trials.items(), key=lambda item: _origin_of(item[1]) not in own))
+    matcher.recognise(names)
     if replicates:
-        if pairing.entries or not any(map(is_own, pairing.changes)):  # or else it is only told again
-            pairing.undo(lambda _: True)
+        if matcher.entries or not any(map(is_own, matcher.changes)):  # or else it is only told again
+            matcher.undo(lambda _: True)
             pair_unfinished(lambda trial: trial.status == "pending")
         return
     pair_unfinished(lambda trial: trial.status != "cancelled")
-    _prefer_repeats(pairing, is_own)
-    pairing.recall(lambda each: (place(each), _result(each)))
-    if not (pairing.entries and pairing.trials):
+    _prefer_repeats(matcher, is_own)
+    matcher.recall(lambda each: (place(each), _result(each)))
+    if not (matcher.entries and matcher.trials):
         return
-    known, places = list(pairing.changes), Counter(map(place, pairing.entries))
+    known, places = list(matcher.changes), Counter(map(place, matcher.entries))
     edited = {
         key
         for key, trials in origins.items()
-        if " #" in key and _is_edited(pairing, trials, place, places, same_name=key in own)
+        if " #" in key and _is_edited(matcher, trials, place, places, same_name=key in own)
     }
-    pairing.pair(place, lambda change: not change.settings, lambda trial: _origin_of(trial) in edited)
-    pairing.pair(_result, lambda change: len(change.settings) == 1, lambda trial: _origin_of(trial) in edited)
-    edits, distinctive = pairing.changes[len(known) :], _distinctive(pairing.changes)
+    matcher.pair(place, lambda change: not change.settings, lambda trial: _origin_of(trial) in edited)
+    matcher.pair(_result, lambda change: len(change.settings) == 1, lambda trial: _origin_of(trial) in edited)
+    edits, distinctive = matcher.changes[len(known) :], _distinctive(matcher.changes)
     unchanged = [change.trial for change in known if change.trial in distinctive]
-    digits = sum(
-        len(f"{value:g}".lstrip("-0.").replace(".", ""))
-        for each in unchanged
-        for value in each.values.values()
-    )
+    numbers = (f"{value:g}" for each in unchanged for value in each.values.values())
+    digits = sum(len(number.lstrip("-0.").replace(".", "")) for number in numbers)
     evidence = len(unchanged)
     is_typo = evidence >= max(2, 10 * (sum(not change.settings for change in edits) - 1))
     is_typo &= digits >= _PROVING_DIGITS * (1 if all(map(is_own, edits)) else 1.5)
-    pairing.changes[len(known) :] = [
+    matcher.changes[len(known) :] = [
         replace(change, certain=is_typo and (not change.settings or change.trial in distinctive))
         for change in edits
     ]
     # Where a plate was run again, a result that equals the first is one more, like those that differ.
-    again = {place(trial): trial for trial in pairing.trials.values() if trial.settled}
-    rerun = [_origin_of(again[key]) for key in map(place, pairing.entries) if key in again]
+    again = {place(trial): trial for trial in matcher.trials.values() if trial.settled}
+    rerun = [_origin_of(again[key]) for key in map(place, matcher.entries) if key in again]
     if len(rerun) > evidence and not (edits or any(map(is_own, known))):
         plates = set(rerun)
-        pairing.undo(lambda change: not change.is_news and _origin_of(change.trial) in plates)
+        matcher.undo(lambda change: not change.is_news and _origin_of(change.trial) in plates)
 
 
 def _is_edited(
-    pairing: _Pairing,
+    matcher: _Matcher,
     trials: Sequence[Trial],
     place: Callable[[Experiment], Hashable],
     places: Counter[Hashable],
@@ -208,34 +203,30 @@ def _is_edited(
     same_name: bool,
 ) -> bool:
     """Whether the sheet has most settings of an earlier one of its name, or most results of another."""
-    recognised = [trial for trial in trials if trial.id not in pairing.trials]
+    recognised = [trial for trial in trials if trial.id not in matcher.trials]
     if not same_name:  # by distinct results, as a repeated plate has the same zeros
         return 2 * len(set(map(_result, recognised))) > len(set(map(_result, trials)))
-    kept = Counter(place(trial) for trial in trials if trial.id in pairing.trials) & places
+    kept = Counter(place(trial) for trial in trials if trial.id in matcher.trials) & places
     return 2 * len(recognised) >= len(trials) or 2 * (len(recognised) + kept.total()) > len(trials)
 
 
 def _distinctive(changes: Sequence[Change]) -> set[Trial]:
     """The trials whose results would hardly come again by chance."""
     uses = Counter(_result(change.trial) for change in changes)
-    return {
-        trial
-        for trial in (change.trial for change in changes)
-        if uses[_result(trial)] == 1 and not _ENDS_OF_SCALES.issuperset(trial.values.values())
-    }
+    unique = (change.trial for change in changes if uses[_result(change.trial)] == 1)
+    return {trial for trial in unique if not _ENDS_OF_SCALES.issuperset(trial.values.values())}
 
 
-def _prefer_repeats(pairing: _Pairing, is_own: Callable[[Change], bool]) -> None:
+def _prefer_repeats(matcher: _Matcher, is_own: Callable[[Change], bool]) -> None:
     """A row that equals a trial's is its pending repeat's, in a sheet that holds no other result as old."""
-    repeats = {trial.repeat_of: trial for trial in pairing.trials.values() if trial.status == "pending"}
-    others = [change.trial for change in pairing.changes if change.trial.id not in repeats]
+    repeats = {trial.repeat_of: trial for trial in matcher.trials.values() if trial.status == "pending"}
+    others = [change.trial for change in matcher.changes if change.trial.id not in repeats]
     oldest = min((trial.known_from for trial in others if trial.settled), default=math.inf)
-    for position, change in enumerate(pairing.changes):
+    for position, change in enumerate(matcher.changes):
         repeat = repeats.get(change.trial.id)
         if repeat and not change.is_news and oldest > repeat.id and (others or not is_own(change)):
-            pairing.changes[position] = Change.between(
-                pairing.problem, change.entry, pairing.trials.pop(repeat.id)
-            )
+            del matcher.trials[repeat.id]
+            matcher.changes[position] = Change.between(matcher.problem, change.entry, repeat)
 
 
 def _agrees(change: Change) -> bool:

@@ -42,7 +42,7 @@ class Quantity(NamedTuple):
     """The parts of a cell such as `41,5 ± 2 %`. The numbers are without the marks that surely group them."""
 
     digits: str
-    deviation: str = ""
+    std: str = ""
     unit: str = ""
     thousands_mark: str = ""
 
@@ -56,8 +56,8 @@ def split_quantity(text: str) -> Quantity | None:
     units = {unit_of(amount["unit"]) for amount in amounts if amount["unit"]}
     if len(amounts) < len(parts) or len(units) > 1:
         return None
-    digits, *deviation = (amount["digits"].replace(amount["gap"] or " ", "") for amount in amounts)
-    return Quantity(digits, "".join(deviation), "".join(units), amounts[0]["gap"] or "")
+    digits, *std = (amount["digits"].replace(amount["gap"] or " ", "") for amount in amounts)
+    return Quantity(digits, "".join(std), "".join(units), amounts[0]["gap"] or "")
 
 
 def looks_numeric(cell: Cell) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from bostrat.errors import SpecError
 from bostrat.limits import MAX_CATEGORIES
-from bostrat.sheets.cells import Cell, Shown, folded, same_word, single_spaced, spelled
+from bostrat.sheets.cells import Cell, SpecialCell, as_text, folded, same_word, single_spaced
 from bostrat.sheets.layout import UNMEASURED
 from bostrat.sheets.notation import looks_numeric, split_quantity
 from bostrat.sheets.quantities import NumberColumn
@@ -58,7 +58,7 @@ class DataCell(NamedTuple):
 
 
 @dataclass
-class Drafted:
+class DraftColumn:
     """A parameter's spec, with the data that it comes from."""
 
     spec: dict[str, Any]
@@ -82,35 +82,29 @@ def is_gap(cell: Cell) -> bool:
     return isinstance(cell, str) and not cell[-1:].isdigit() and folded(cell) in UNMEASURED
 
 
-def draft_parameter(column: Sequence[DataCell]) -> Drafted:
+def draft_parameter(column: Sequence[DataCell]) -> DraftColumn:
     """The parameter that holds a column's values. Cells that it cannot hold are doubted."""
     filled = [each for each in column if each.cell != ""]
     for each in filled:
-        if isinstance(each.cell, Shown):
+        if isinstance(each.cell, SpecialCell):
             each.doubt("")
-        elif "\N{REPLACEMENT CHARACTER}" in spelled(each.cell):  # different values would look alike
+        elif "\N{REPLACEMENT CHARACTER}" in as_text(each.cell):  # different values would look alike
             each.doubt(f"{each.cell!r} has lost a character; correct it, or pass --encoding")
-    texts = [spelled(each.cell) for each in filled if not looks_numeric(each.cell)]
+    texts = [as_text(each.cell) for each in filled if not looks_numeric(each.cell)]
     words = [text for text in texts if not is_gap(text)]
     padded = any(isinstance(each.cell, str) and _ZERO_PADDED.fullmatch(each.cell) for each in filled)
     # `none` among a few amounts is a category, but `>200` is a number that cannot be read.
-    few = len({each.cell for each in filled}) <= FEW_LEVELS and not any(
-        re.search(r"\d", text) for text in words
-    )
-    units = {quantity.unit for each in filled if (quantity := split_quantity(spelled(each.cell)))}
+    has_digits = any(re.search(r"\d", text) for text in words)
+    few = len({each.cell for each in filled}) <= FEW_LEVELS and not has_digits
+    units = {quantity.unit for each in filled if (quantity := split_quantity(as_text(each.cell)))}
     coded = padded or len(units - {""}) > 1  # 007; 3a and 3d; 30 min and 2 h
     if coded or len(texts) == len(filled) or (words and (few or 2 * len(texts) >= len(filled))):
         found = _categorical(column)
     else:  # a row with nothing in place of a result may hold limits or steps, rather than an experiment
-        found = _numeric(
-            [None if is_gap(each.cell) or each.result == "" else each.number() for each in column]
-        )
-    gaps = (
-        each.row
-        for each, value in zip(column, found.values, strict=True)
-        if value is None and each.is_measured
-    )
-    if row := next(gaps, None):
+        numbers = [None if is_gap(each.cell) or each.result == "" else each.number() for each in column]
+        found = _numeric(numbers)
+    gaps = (each for each, value in zip(column, found.values, strict=True) if value is None)
+    if row := next((each.row for each in gaps if each.is_measured), None):
         found.note = f"it is blank in row {row}; fill that in, or give the parameter a `when`"
     return found
 
@@ -132,8 +126,8 @@ def common_step(numbers: Iterable[float], span: float) -> Decimal:
     return next(roomy, Decimal(10) ** min(exponent, 0))
 
 
-def _categorical(column: Sequence[DataCell]) -> Drafted:
-    texts = [single_spaced(spelled(each.cell)) for each in column]
+def _categorical(column: Sequence[DataCell]) -> DraftColumn:
+    texts = [single_spaced(as_text(each.cell)) for each in column]
     similar, meant = defaultdict[str, list[str]](list), dict[str, Any]()
     for text, _ in Counter(filter(None, texts)).most_common():
         usual = similar[folded(text)]
@@ -149,21 +143,21 @@ def _categorical(column: Sequence[DataCell]) -> Drafted:
     if len(levels) > MAX_CATEGORIES:
         column[-1].doubt(f"a parameter may have at most {MAX_CATEGORIES:,} categories; merge some")
     if len(levels) == 1:
-        return Drafted({"type": "fixed", "value": levels[0]}, "The same in every row.", values, note)
+        return DraftColumn({"type": "fixed", "value": levels[0]}, "The same in every row.", values, note)
     evidence = f"{len(levels)} categories; add any others to try."
-    return Drafted({"type": "categorical", "values": levels}, evidence, values, note)
+    return DraftColumn({"type": "categorical", "values": levels}, evidence, values, note)
 
 
-def _numeric(values: list[float | None]) -> Drafted:
+def _numeric(values: list[float | None]) -> DraftColumn:
     numbers = [value for value in values if value is not None]
     whole = all(number.is_integer() and abs(number) < 1e12 for number in numbers)
     levels = sorted({int(number) if whole else number for number in numbers}) or [0]
     low, high = levels[0], levels[-1]
     if low == high:
-        return Drafted({"type": "fixed", "value": low}, "The same in every row.", values)
+        return DraftColumn({"type": "fixed", "value": low}, "The same in every row.", values)
     if len(levels) <= min(FEW_LEVELS, len(numbers) / 3):
         evidence = f"The levels used. For anything between: {{type: real, bounds: [{low}, {high}]}}"
-        return Drafted({"type": "ordinal", "values": levels}, evidence, values)
+        return DraftColumn({"type": "ordinal", "values": levels}, evidence, values)
     evidence = f"The range of {len(levels):,} values, in the steps that they show."
     between_means = (math.sqrt(abs(low * high)) + (low + high) / 2) / 2
     is_log = 0 < _LOG_RATIO * low <= high and statistics.median(levels) < between_means
@@ -177,7 +171,7 @@ def _numeric(values: list[float | None]) -> Drafted:
     if is_log:
         spec["log"] = True
         evidence += " They span orders of magnitude."
-    return Drafted(spec, evidence, values)
+    return DraftColumn(spec, evidence, values)
 
 
 def _decimal(number: float) -> Decimal:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from bostrat.errors import SpecError
-from bostrat.sheets.cells import Cell, folded, spelled
+from bostrat.sheets.cells import Cell, as_text, folded
 from bostrat.sheets.notation import (
     MAYBE_THOUSANDS,
     PLAIN,
@@ -50,9 +50,8 @@ class NumberColumn:
             # Where all that is known lies below 1, 41% may well be 0.41.
             if is_unit(shared) and not (shared == "%" and 0 < largest <= 1):
                 stated = shared
-                table.notes.append(
-                    f"{table.place}: every {name!r} is in {shared}, and is read as it is shown"
-                )
+                note = f"every {name!r} is in {shared}, and is read as it is shown"
+                table.notes.append(f"{table.place}: {note}")
         if stated and expected and not any(same_unit(stated, unit) for unit in expected):
             message = f"it is in {stated}, but {name!r} is in {expected[0]}; convert the column"
             table.doubt(table.header_row, position, message, "takes them for the same unit")
@@ -64,7 +63,7 @@ class NumberColumn:
         self._expects_signs = self.has_percent_signs or (self.in_percent and not stated and largest > 1)
 
     def read(self, row: int) -> tuple[float, float | None] | None:
-        """A cell's number and its deviation, or `None` if it holds no number. Raises if it is unclear."""
+        """A cell's number and its standard deviation, or `None` if it holds none. Raises if it is unclear."""
         cell = self._table.rows[row][self._position]
         if not self._expects_signs and (isinstance(cell, float) or PLAIN.fullmatch(cell)):
             return float(cell), None
@@ -83,8 +82,8 @@ class NumberColumn:
             raise SpecError(f"{cell!r} is in {quantity.unit}; write a plain number, {wanted}")
         if self.in_percent and self._expects_signs and not quantity.unit and 0 < abs(value) <= 1:
             self.question_fraction(row, value)
-        deviation = self._number(row, quantity.deviation) if quantity.deviation else None
-        return (value, deviation) if math.isfinite(value + (deviation or 0)) else None
+        std = self._number(row, quantity.std) if quantity.std else None
+        return (value, std) if math.isfinite(value + (std or 0)) else None
 
     def question_fraction(self, row: int, value: float) -> None:
         """Ask whether the `value` in this row is a small percentage or a fraction."""
@@ -104,4 +103,4 @@ class NumberColumn:
 
 
 def _quantity(cell: Cell) -> Quantity | None:
-    return Quantity(spelled(cell)) if isinstance(cell, float) else split_quantity(cell)
+    return Quantity(as_text(cell)) if isinstance(cell, float) else split_quantity(cell)

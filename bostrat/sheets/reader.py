@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from bostrat.errors import SpecError, remedy
-from bostrat.files import as_path
+from bostrat.files import as_path, read_bytes
 from bostrat.limits import MAX_TABLE_BYTES, MAX_TITLE_ROWS
-from bostrat.sheets.cells import Vocabulary, spelled
+from bostrat.sheets.cells import Vocabulary, as_text
 from bostrat.sheets.delimited import read_csv
 from bostrat.sheets.doubts import raise_doubts
 from bostrat.sheets.grid import Grid
 from bostrat.sheets.header import Names, find_header
 from bostrat.sheets.table import Table
+lazy from bostrat.sheets.workbook import DAMAGE, Workbook
 
 FilePath = str | os.PathLike[str]
 
@@ -45,7 +46,7 @@ def read_tables(
         raise SpecError(f"{path} is a CSV file, which has no worksheets; drop --sheet")
     else:
         grids, count = [read_csv(path, content, wanted, encoding)], 1
-    opening = " ".join(spelled(cell) for grid in grids for row in grid.rows[:MAX_TITLE_ROWS] for cell in row)
+    opening = " ".join(as_text(cell) for grid in grids for row in grid.rows[:MAX_TITLE_ROWS] for cell in row)
     if re.search(r"\d", opening) and not re.search(r"[^\W\deE]", opening):
         raise SpecError(f"{path} holds only numbers; put a row of column names above them")
     headers = ((grid, find_header(grid.rows, wanted)) for grid in grids)
@@ -70,15 +71,7 @@ def read_tables(
 
 
 def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_TABLE_BYTES + 1)
-    except FileNotFoundError:
-        raise SpecError(f"there is no file {path}; check the path") from None
-    except OSError as error:
-        raise SpecError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_TABLE_BYTES:
-        raise SpecError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes")
+    content = read_bytes(path, MAX_TABLE_BYTES)
     if content.startswith(_OLD_OR_LOCKED):
         raise SpecError(f"{path} is an old .xls file or has a password; save it as .xlsx without one")
     if content.startswith(_ZIP) and _OPEN_DOCUMENT in content[:100]:
@@ -88,8 +81,6 @@ def _content(path: Path) -> bytes:
 
 def _worksheets(path: Path, content: bytes, chosen: Sequence[str]) -> tuple[list[Grid], int]:
     """The chosen worksheets or else the visible ones, and how many the file has in all."""
-    from bostrat.sheets.workbook import DAMAGE, Workbook  # only a workbook needs calamine
-
     try:
         book = Workbook(path, content)
         present = Vocabulary({name: name for name in book.names})

@@ -9,20 +9,20 @@ import numpy as np
 
 from bostrat.problem.space import TABLE_ROUNDING
 from bostrat.sheets.cells import folded
-from bostrat.sheets.parameters import Drafted, common_step, stepped_range
+from bostrat.sheets.parameters import DraftColumn, common_step, stepped_range
 
 _MIXTURE_ROWS = 5
 _NUMBERED_ROWS = 6
 _CODE = re.compile(r"(^|[\W_])(id|no|nr|number|code|cas|label|index|#)\.?$")
 
 
-def followers(drafted: Mapping[str, Drafted], leaders: Collection[str]) -> dict[str, tuple[str, bool]]:
-    """The columns that one of `leaders` settles, as a ligand does its code and its cone angle.
+def dependents(drafted: Mapping[str, DraftColumn], keys: Collection[str]) -> dict[str, tuple[str, bool]]:
+    """The columns that one of the columns `keys` determines, as a ligand does its code and its cone angle.
 
-    Each comes with that leader, and whether it surely follows. A numbered choice proves nothing.
+    Each comes with that key, and whether it surely follows. A numbered choice proves nothing.
     """
     titles = [title for title, found in drafted.items() if found.kind != "fixed"]
-    levels = {title: len(set(drafted[title].values)) for title in titles if title in leaders}
+    levels = {title: len(set(drafted[title].values)) for title in titles if title in keys}
     categories = {title for title in levels if drafted[title].kind == "categorical"}
     settings = len(set(zip(*(drafted[title].values for title in levels), strict=True)))
     settled, led = dict[str, tuple[str, bool]](), set[str]()
@@ -43,7 +43,7 @@ def followers(drafted: Mapping[str, Drafted], leaders: Collection[str]) -> dict[
             is_proven = repeats >= 2 and (count > 2 or titles.index(title) > titles.index(name))
             is_named = folded(title).startswith(folded(name) + " ")
             is_sure = name in categories and (is_proven or is_twin or is_named)
-            if is_sure or (recurs and title in leaders):
+            if is_sure or (recurs and title in keys):
                 settled[title] = name, is_sure
                 led.add(name)
     return settled
@@ -53,7 +53,7 @@ def _is_code(title: str) -> bool:
     return bool(_CODE.search(folded(title)))
 
 
-def _values_by_level(category: Drafted, other: Drafted) -> dict[Any, Any] | None:
+def _values_by_level(category: DraftColumn, other: DraftColumn) -> dict[Any, Any] | None:
     """The one value that `other` has with each level of a category, or `None` if it has several."""
     mapping: dict[Any, Any] = {}
     for level, value in zip(category.values, other.values, strict=True):
@@ -62,12 +62,12 @@ def _values_by_level(category: Drafted, other: Drafted) -> dict[Any, Any] | None
     return mapping
 
 
-def describe(category: Drafted, columns: Mapping[str, Drafted]) -> Collection[str]:
-    """Keep a category's followers as its descriptors, if they tell its values apart, and say which."""
+def describe(category: DraftColumn, columns: Mapping[str, DraftColumn]) -> Collection[str]:
+    """Keep a category's dependents as its descriptors, if they tell its values apart, and say which."""
     levels, descriptors = category.spec["values"], {}
-    for title, follower in columns.items():
-        numbers = _values_by_level(category, follower) or {}
-        if follower.numbers and len(numbers) == len(levels) and not _is_code(title):
+    for title, dependent in columns.items():
+        numbers = _values_by_level(category, dependent) or {}
+        if dependent.numbers and len(numbers) == len(levels) and not _is_code(title):
             descriptors[title] = [numbers[level] for level in levels]
     if len(set(zip(*descriptors.values(), strict=True))) < len(levels):
         return ()
@@ -75,7 +75,7 @@ def describe(category: Drafted, columns: Mapping[str, Drafted]) -> Collection[st
     return descriptors
 
 
-def mixture(drafted: Mapping[str, Drafted]) -> tuple[list[str], int]:
+def mixture(drafted: Mapping[str, DraftColumn]) -> tuple[list[str], int]:
     """Neighbouring columns that add up to 1 or to 100 in each row, if any, and that total."""
     rows = max((len(found.numbers) for found in drafted.values()), default=0)
     # A constraint cannot name a column with a backtick.
@@ -96,7 +96,7 @@ def mixture(drafted: Mapping[str, Drafted]) -> tuple[list[str], int]:
     return min(fits)[2:] if fits else ([], 0)
 
 
-def constrain(parts: Mapping[str, Drafted], total: int) -> str:
+def constrain(parts: Mapping[str, DraftColumn], total: int) -> str:
     """Put a mixture's parts on one grid, as a few levels of each would leave hardly any mixture to try."""
     step = common_step([total, *(number for part in parts.values() for number in part.numbers)], total)
     for part in parts.values():

@@ -12,7 +12,7 @@ from bostrat.sheets.doubts import Doubt, raise_doubts
 from bostrat.sheets.entries import Entry, EntryReader, missing_columns
 from bostrat.sheets.identity import check_ids, is_far
 from bostrat.sheets.layout import STATUS, Layout
-from bostrat.sheets.pairs import match, origin, sheet_name
+from bostrat.sheets.matcher import match, origin, sheet_name
 from bostrat.sheets.reader import FilePath, read_tables
 from bostrat.sheets.sources import read_source, source
 from bostrat.study import Study
@@ -21,7 +21,23 @@ from bostrat.study.arguments import takes_study
 
 @dataclass(frozen=True)
 class Told:
-    """What a sheet changed. Each row is counted once, from `completed` to `blank`."""
+    """What a sheet changed. Each row is counted once, in the fields from `completed` to `blank`.
+
+    Attributes:
+        completed: How many rows gave their trial a result.
+        failed: How many rows marked their trial as failed.
+        mishaps: How many rows marked their trial as lost to a mishap.
+        cancelled: How many rows cancelled their trial.
+        replicates: How many rows were added as further measurements of a trial.
+        added: How many rows without an id were added as new trials.
+        corrected: How many rows replaced something in the record.
+        unchanged: How many rows the record already held.
+        blank: How many rows had no result.
+        corrections: Each correction, in words.
+        changed_settings: Each trial whose settings were not those suggested, in words.
+        ignored_columns: The titles of the columns that were not read.
+        notes: What the user should check.
+    """
 
     completed: int
     failed: int
@@ -29,18 +45,16 @@ class Told:
     cancelled: int
     replicates: int
     added: int
-    """Rows without ids."""
     corrected: int
     unchanged: int
     blank: int
     corrections: list[str]
     changed_settings: list[str]
-    """Where the settings used were not those suggested."""
     ignored_columns: list[str]
     notes: list[str]
 
 
-class Reading:
+class SheetDiff:
     """A sheet, held against a study's trials. Nothing is recorded."""
 
     def __init__(
@@ -92,22 +106,23 @@ def tell(
     """Record what is new in a sheet, or else raise with every doubtful cell. See docs/sheets.md.
 
     Args:
-        study: Where the results go, all or none.
+        study: The study that takes the results, all or none.
         path: A workbook or a CSV file.
-        worksheets: Those to read, where several have the columns.
-        encoding: Of a CSV file.
-        ignore: Columns of yours that have one of bostrat's names, such as `id`.
-        overrule: Take what is questioned as it stands.
-        replicates: Take each row without an id for a new experiment, even if it looks like an earlier one.
+        worksheets: The worksheets to read, where several have the columns.
+        encoding: The encoding of a CSV file, if it is not UTF-8, UTF-16 or cp1252.
+        ignore: Columns of your own that have one of bostrat's names, such as `id`.
+        overrule: Whether to take the cells that are questioned as they stand.
+        replicates: Whether to take each row without an id for a new experiment, even if it looks like an
+            earlier one.
     """
     with study.transaction():
         problem, trials = study.problem, study.trials
-        reading = Reading(problem, trials, path, worksheets, encoding, ignore, replicates)
-        raise_doubts(reading.doubts, overrule=overrule)
-        for change in reading.changes:
+        diff = SheetDiff(problem, trials, path, worksheets, encoding, ignore, replicates)
+        raise_doubts(diff.doubts, overrule=overrule)
+        for change in diff.changes:
             _apply(study, change, len(trials))
-        _add(study, reading.new, len(trials))
-    return _summary(problem, reading)
+        _add(study, diff.new, len(trials))
+    return _summary(problem, diff)
 
 
 def _check_correction(problem: Problem, change: Change) -> None:
@@ -117,14 +132,12 @@ def _check_correction(problem: Problem, change: Change) -> None:
         return
     lacking = [name for name in problem.criteria if name not in entry.values]
     if entry.label == "cancelled":
-        entry.doubt(
-            f"trial {trial.id} has a result, so it cannot be cancelled; write mishap to set that aside"
-        )
+        hint = "write mishap to set that aside"
+        entry.doubt(f"trial {trial.id} has a result, so it cannot be cancelled; {hint}")
         return
     if change.values.keys() & trial.values.keys() and is_far(problem.space, entry, trial):
-        message = (
-            f"its result and its settings are unlike trial {trial.id}'s; clear the id of a new experiment"
-        )
+        hint = "clear the id of a new experiment"
+        message = f"its result and its settings are unlike trial {trial.id}'s; {hint}"
     elif change.is_outdated(problem):
         message = "it is outdated, as the record holds a later correction; update the row or delete it"
     elif not change.certain:
@@ -169,48 +182,42 @@ def _add(study: Study, entries: Sequence[Entry], first_id: int) -> None:
                 study.fail(trial.id, entry.reason, learn=trial.learn, correction=True)
 
 
-def _summary(problem: Problem, reading: Reading) -> Told:
-    corrections = [change for change in reading.changes if change.is_correction]
-    results = [change for change in reading.changes if not change.is_correction]
+def _summary(problem: Problem, diff: SheetDiff) -> Told:
+    corrections = [change for change in diff.changes if change.is_correction]
+    results = [change for change in diff.changes if not change.is_correction]
     labels = Counter(change.entry.label for change in results)
-    replicates = sum(entry.trial is not None for entry in reading.new)
-    rows = sum(len(reader.table.rows) for reader in reading.readers)
-    ignored = (reader.table.titles[at] for reader in reading.readers for at in reader.others)
+    replicates = sum(entry.trial is not None for entry in diff.new)
+    rows = sum(len(reader.table.rows) for reader in diff.readers)
+    ignored = (reader.table.titles[at] for reader in diff.readers for at in reader.others)
     return Told(
         completed=labels["completed"],
         failed=labels["failed"],
         mishaps=labels["mishap"],
         cancelled=labels["cancelled"],
         replicates=replicates,
-        added=len(reading.new) - replicates,
+        added=len(diff.new) - replicates,
         corrected=len(corrections),
-        unchanged=len(reading.matched) - len(reading.changes),
-        blank=rows - len(reading.matched) - len(reading.new),
+        unchanged=len(diff.matched) - len(diff.changes),
+        blank=rows - len(diff.matched) - len(diff.new),
         corrections=list(map(str, corrections)),
         changed_settings=[str(change) for change in results if change.settings],
         ignored_columns=list(dict.fromkeys(filter(None, ignored))),
-        notes=_notes(problem, reading),
+        notes=_notes(problem, diff),
     )
 
 
-def _notes(problem: Problem, reading: Reading) -> list[str]:
+def _notes(problem: Problem, diff: SheetDiff) -> list[str]:
     """What was recorded, or not, in a way that the user may not expect."""
-    notes = [note for reader in reading.readers for note in reader.table.notes]
-    measured = [entry for entry in reading.news if entry.label == "completed"]
+    notes = [note for reader in diff.readers for note in reader.table.notes]
+    measured = [entry for entry in diff.news if entry.label == "completed"]
     admitted = problem.space.admits([entry.params for entry in measured])
-    surprises = {
-        "outside the bounds or constraints, so modelled but never recommended": [
-            entry for entry, admissible in zip(measured, admitted, strict=True) if not admissible
-        ],
-        "marked failed or mishap, so the numbers are not used": [
-            change.entry
-            for change in reading.matched
-            if change.entry.label != "completed"
-            and not change.entry.values.keys() <= change.trial.values.keys()
-        ],
-    }
-    for surprise, entries in surprises.items():
-        if entries:
-            others = f" and {len(entries) - 1:,} more" if entries[1:] else ""
-            notes.append(f"{entries[0].table.place}, row {entries[0].row}{others}: {surprise}")
-    return notes
+    outside = [entry for entry, admissible in zip(measured, admitted, strict=True) if not admissible]
+    failed = (change for change in diff.matched if change.entry.label != "completed")
+    unused = [change.entry for change in failed if change.entry.values.keys() - change.trial.values.keys()]
+    notes += _note(outside, "outside the bounds or constraints, so modelled but never recommended")
+    return notes + _note(unused, "marked failed or mishap, so the numbers are not used")
+
+
+def _note(entries: Sequence[Entry], text: str) -> list[str]:
+    others = f" and {len(entries) - 1:,} more" if entries[1:] else ""
+    return [f"{entries[0].table.place}, row {entries[0].row}{others}: {text}"] if entries else []

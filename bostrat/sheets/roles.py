@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise, takewhile
 
 from bostrat.problem.problem import NOISE_SUFFIX, RESERVED_NAMES
-from bostrat.sheets.cells import Cell, Shown, folded, spelled
+from bostrat.sheets.cells import Cell, SpecialCell, as_text, folded
 from bostrat.sheets.notation import looks_numeric, split_title
-from bostrat.sheets.parameters import FEW_LEVELS, DataCell, Drafted, draft_parameter, is_gap
-from bostrat.sheets.relations import constrain, describe, followers, mixture
+from bostrat.sheets.parameters import FEW_LEVELS, DataCell, DraftColumn, draft_parameter, is_gap
+from bostrat.sheets.relations import constrain, dependents, describe, mixture
 
 _MANY_ROWS = 12
 _DESIGN_COLUMNS = 3
@@ -42,7 +42,7 @@ class Roles:
         self, titles: Sequence[str], columns: Mapping[str, Sequence[DataCell]], chosen: Collection[str]
     ) -> None:
         self._columns, self._leading = columns, set(takewhile(columns.__contains__, titles))
-        self.parameters, self.left_out = dict[str, Drafted](), dict[str, str]()
+        self.parameters, self.left_out = dict[str, DraftColumn](), dict[str, str]()
         for title, column in columns.items():
             measured = title.removesuffix(NOISE_SUFFIX)
             if folded(title) in RESERVED_NAMES or (measured in titles and measured not in columns):
@@ -53,39 +53,35 @@ class Roles:
                 self.left_out[title] = reason
             else:
                 self.parameters[title] = draft_parameter(column)
-        candidates = {
-            title: found for title, found in self.parameters.items() if not chosen or title in chosen
-        }
+        candidates = {name: each for name, each in self.parameters.items() if not chosen or name in chosen}
         parts, total = mixture(candidates)
         self.constraints = [constrain({title: candidates[title] for title in parts}, total)] if parts else []
         doubts = {} if chosen else self._doubts()
-        doubts |= self._drop_followers(candidates.keys() - doubts.keys(), keep={*chosen, *parts})
+        doubts |= self._drop_dependents(candidates.keys() - doubts.keys(), keep={*chosen, *parts})
         if not chosen:
             doubts |= self._after_grid([title for title in self._varying() if title not in doubts])
         doubts = {title: doubts[title] for title in self.parameters if title in doubts and title not in parts}
         self.in_doubt = list(doubts)
         self.left_out |= doubts
         self.left_out |= dict.fromkeys(self.parameters.keys() - candidates.keys(), "it was not chosen")
-        self.spare = {
-            title: self.parameters.pop(title) for title in self.left_out if title in self.parameters
-        }
+        self.spare = {name: self.parameters.pop(name) for name in self.left_out if name in self.parameters}
         """What the columns that were left out would have made."""
 
     def _varying(self) -> list[str]:
         return [title for title, found in self.parameters.items() if found.kind != "fixed"]
 
-    def _drop_followers(self, leaders: Collection[str], keep: Collection[str]) -> dict[str, str]:
+    def _drop_dependents(self, keys: Collection[str], keep: Collection[str]) -> dict[str, str]:
         """Leave out the columns that surely follow from another, and return those that may."""
-        following, doubts = defaultdict[str, dict[str, Drafted]](dict), {}
-        for title, (leader, is_sure) in followers(self.parameters, leaders).items():
+        following, doubts = defaultdict[str, dict[str, DraftColumn]](dict), {}
+        for title, (key, is_sure) in dependents(self.parameters, keys).items():
             if title in keep:
                 continue
             if is_sure:
-                following[leader][title] = self.parameters.pop(title)
+                following[key][title] = self.parameters.pop(title)
                 continue
-            doubts[title] = f"it may only describe {leader}"
-            if self.parameters[leader].numbers:
-                self.parameters[leader].note = "if its numbers only name choices, make it categorical"
+            doubts[title] = f"it may only describe {key}"
+            if self.parameters[key].numbers:
+                self.parameters[key].note = "if its numbers only name choices, make it categorical"
         for category, columns in following.items():
             kept = describe(self.parameters[category], columns)
             for title in columns:
@@ -124,9 +120,9 @@ def _why_no_setting(title: str, column: Sequence[DataCell]) -> str | None:
     distinct = len(set(cells)) == len(cells)
     if _REMARKS.match(name):
         return "it looks like remarks"
-    if all(isinstance(cell, Shown) for cell in cells):
+    if all(isinstance(cell, SpecialCell) for cell in cells):
         return "it holds dates, errors or formulas without values"
-    counts = distinct and all(spelled(cell).isdigit() for cell in filter(looks_numeric, cells))
+    counts = distinct and all(as_text(cell).isdigit() for cell in filter(looks_numeric, cells))
     numbered = (_LABEL.search(name) or name.endswith("condition")) and _counts_up(set(cells), FEW_LEVELS + 1)
     if _LABEL.fullmatch(name) or (counts and _LABEL.search(name)) or numbered:
         return "it looks like a label"
@@ -138,9 +134,9 @@ def _why_no_setting(title: str, column: Sequence[DataCell]) -> str | None:
 def _doubt(title: str, column: Sequence[DataCell]) -> str | None:
     cells = [each.cell for each in column if not is_gap(each.cell)]
     distinct = len(set(cells)) == len(cells)
-    if distinct and _counts_up(cells, 4) and (len(cells) > FEW_LEVELS or "1" in map(spelled, cells[:2])):
+    if distinct and _counts_up(cells, 4) and (len(cells) > FEW_LEVELS or "1" in map(as_text, cells[:2])):
         return "it counts the rows"
-    if cells and all(_DATE.fullmatch(spelled(cell)) for cell in cells):
+    if cells and all(_DATE.fullmatch(as_text(cell)) for cell in cells):
         return "it holds dates"
     if distinct and len(cells) >= _MANY_ROWS and not any(map(looks_numeric, cells)):
         return "its text never repeats"
@@ -154,12 +150,12 @@ def _doubt(title: str, column: Sequence[DataCell]) -> str | None:
 
 
 def _is_zero(cell: Cell) -> bool:
-    return bool(re.fullmatch(r"0([.,]0*)?", spelled(cell)))
+    return bool(re.fullmatch(r"0([.,]0*)?", as_text(cell)))
 
 
 def _runs_on(column: Sequence[DataCell]) -> bool:
     """Whether the cells go on like 11, 12, 13, 14, or S-01, S-02, S-03, S-04, or 10, 20, 30, 40."""
-    texts = [spelled(each.cell) for each in column if not is_gap(each.cell)]
+    texts = [as_text(each.cell) for each in column if not is_gap(each.cell)]
     matches = list(filter(None, map(_NUMBERED.fullmatch, texts)))
     if len(matches) < max(len(texts), 4):
         return False
@@ -173,5 +169,5 @@ def _runs_on(column: Sequence[DataCell]) -> bool:
 
 def _counts_up(cells: Collection[Cell], least: int) -> bool:
     """Whether most of these distinct cells are whole numbers that follow each other, with some gaps."""
-    numbers = [int(text) for text in map(spelled, cells) if text.isdecimal() and len(text) < 10]
+    numbers = [int(text) for text in map(as_text, cells) if text.isdecimal() and len(text) < 10]
     return len(numbers) >= max(least, len(cells) / 2) and max(numbers) - min(numbers) < 2 * len(numbers)

@@ -11,11 +11,11 @@ from bostrat.sheets.table import Table
 
 
 def read_candidates(path: FilePath, space: Space) -> list[Params]:
-    """The settings in each row of a sheet.
+    """Return the settings in each row of a sheet.
 
     Args:
-        path: A sheet with a column per parameter.
-        space: Says what each column holds.
+        path: A workbook or a CSV file with a column for each parameter.
+        space: The problem's `space`, which says what each column holds.
     """
     (table,) = read_tables(path, space.parameters, lambda table: missing_settings(table, space))
     reader = SettingsReader(table, space)
@@ -23,11 +23,11 @@ def read_candidates(path: FilePath, space: Space) -> list[Params]:
 
 
 def read_results(path: FilePath, problem: Problem) -> list[Params]:
-    """The settings and objectives in each row of a sheet. Blanks and failures have no objective.
+    """Return the settings and objectives in each row of a sheet. Blanks and failures have no objective.
 
     Args:
-        path: A sheet with a column per parameter, and at least one objective.
-        problem: Says what each column holds.
+        path: A workbook or a CSV file with a column for each parameter, and at least one objective.
+        problem: The problem, which says what each column holds.
     """
 
     def missing(table: Table) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from bostrat.errors import SpecError
 from bostrat.problem import Categorical, Fixed, Integer, Ordinal, Params, Real, Space
 from bostrat.problem.parameters import BaseParameter, is_number
-from bostrat.sheets.cells import Cell, Vocabulary, spelled
+from bostrat.sheets.cells import Cell, Vocabulary, as_text
 from bostrat.sheets.doubts import MAX_DOUBTS, raise_doubts
 from bostrat.sheets.notation import is_rounding
 from bostrat.sheets.quantities import Known, NumberColumn
@@ -23,7 +23,7 @@ def as_cell(value: Any) -> Cell:
     """A setting as we write it."""
     if isinstance(value, float | str):
         return value
-    return float(value) if is_number(value) and abs(value) <= _EXACT_INTEGERS else spelled(value)
+    return float(value) if is_number(value) and abs(value) <= _EXACT_INTEGERS else as_text(value)
 
 
 def same_setting(parameter: BaseParameter, shown: Any, exact: Any) -> bool:
@@ -59,14 +59,14 @@ class SettingsReader:
         space: Space,
         numeric: Iterable[int] = (),
         units: Mapping[str, set[str]] = {},
-        candidates: Sequence[Params] = (),
+        candidates: Sequence[Params] | None = None,
     ) -> None:
         self._table, self._space = table, space
         self.positions = table.columns(space.parameters)
         listed = {name: _listed(space.parameters[name]) for name in self.positions}
         self._words = {
             self.positions[name]: Vocabulary(
-                {spelled(value): value for value in values if isinstance(as_cell(value), str)},
+                {as_text(value): value for value in values if isinstance(as_cell(value), str)},
                 in_csv=table.grid.delimiter is not None,
             )
             for name, values in listed.items()
@@ -85,8 +85,9 @@ class SettingsReader:
             name: NumberColumn(table, at, name, self.notation, Known(units.get(name, ()), *self._range(name)))
             for name, at in numbers.items()
         }
+        rows = candidates or ()
         self._long_candidates = {
-            name: {_six_digits(row[name]): row[name] for row in candidates if _is_long(row.get(name, 0))}
+            name: {_six_digits(row[name]): row[name] for row in rows if _is_long(row.get(name, 0))}
             for name in numbers
             if not listed[name]
         }
@@ -139,17 +140,16 @@ class SettingsReader:
         position = self.positions[name]
         cell = self._table.rows[row][position]
         words = self._words.get(position)
-        if words and (meant := words.meanings(spelled(cell))):
+        if words and (meant := words.meanings(as_text(cell))):
             if len(meant) > 1:
                 raise SpecError(f"{cell!r} may be {' or '.join(map(repr, meant))}; write it exactly")
             return meant[0]
-        if words and (other := words.in_other_case(spelled(cell))):
-            raise SpecError(
-                f"{cell!r} is not {other!r}, as case has a meaning here; add it to the values, or correct it"
-            )
+        if words and (other := words.in_other_case(as_text(cell))):
+            hint = "add it to the values, or correct it"
+            raise SpecError(f"{cell!r} is not {other!r}, as case has a meaning here; {hint}")
         if name in self.numbers and (found := self.numbers[name].read(row)) and found[1] is None:
             return self._level(name, found[0])
-        return str(spelled(cell))
+        return str(as_text(cell))
 
     def _level(self, name: str, shown: float) -> float:
         """The listed value that a number is a rounding of, or else that number."""
@@ -174,7 +174,7 @@ class SettingsReader:
         return min(numbers), max(numbers)
 
     def _is_category(self, cells: list[Cell], position: int) -> bool:
-        return position in self._words and bool(self._words[position].meanings(spelled(cells[position])))
+        return position in self._words and bool(self._words[position].meanings(as_text(cells[position])))
 
 
 def _is_long(number: float) -> bool:

@@ -59,9 +59,8 @@ def find_summaries(
     closing = _closing_rows(rows, labels, named) if 0 not in read else set()
     if not (named or closing):
         return
-    experiments = {
-        number: row for number, row in rows.items() if number not in named and number not in closing
-    }
+    suspects = named | closing
+    experiments = {number: row for number, row in rows.items() if number not in suspects}
 
     @cache
     def holds_words(position: int) -> bool:

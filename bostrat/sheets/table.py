@@ -6,11 +6,11 @@ from itertools import islice
 from pathlib import Path
 
 from bostrat.limits import MAX_TITLE_ROWS
-from bostrat.sheets.cells import Cell, Shown, folded, spelled
+from bostrat.sheets.cells import Cell, SpecialCell, as_text, folded
 from bostrat.sheets.doubts import Doubt
 from bostrat.sheets.grid import Grid
 from bostrat.sheets.header import Names
-from bostrat.sheets.layout import read_verdict
+from bostrat.sheets.layout import read_status
 from bostrat.sheets.notation import Notation, is_unit, looks_numeric, unit_of
 from bostrat.sheets.summaries import Summary, find_summaries
 
@@ -29,7 +29,7 @@ class Table:
     def __init__(self, path: Path, grid: Grid, header: int, names: Names, *, alone: bool = True) -> None:
         self.path, self.grid, self.names, self.header_row = path, grid, names, header + 1
         self.place = str(path) + (f", sheet {grid.worksheet!r}" if grid.worksheet else "")
-        self.titles = [spelled(title) for title in grid.rows[header]]
+        self.titles = [as_text(title) for title in grid.rows[header]]
         width = len(self.titles)
         self.rows: dict[int, list[Cell]] = {
             number: row + [""] * (width - len(row)) if len(row) < width else row
@@ -50,14 +50,15 @@ class Table:
             del self.rows[number]
         self.units = [""] * width
         """What a row of units says of each column."""
-        above = [unit_of(spelled(cell)) for cell in grid.rows[header - 1][:width]] if header else []
+        above = [unit_of(as_text(cell)) for cell in grid.rows[header - 1][:width]] if header else []
         if all(map(is_unit, filter(None, above))):
             self.units[: len(above)] = above
         self._take_units()
 
     def doubt(self, row: int, position: int | None, message: str, if_meant: str = "") -> None:
         """Note what is wrong with a cell, or with a whole row. See `Doubt`."""
-        if position is not None and row in self.rows and isinstance(cell := self.rows[row][position], Shown):
+        cell = self.rows[row][position] if position is not None and row in self.rows else None
+        if isinstance(cell, SpecialCell):
             message = f"{cell}: {cell.advice}"
         title = "" if position is None else self.titles[position]
         self.doubts.append(Doubt(self.place, row, title, message, if_meant))
@@ -115,12 +116,12 @@ class Table:
         for number, row in first.items():
             units, evident = list(self.units), False
             for position, title in enumerate(self.titles):
-                text = spelled(row[position])
+                text = as_text(row[position])
                 if text in ("", title) or _TYPE.fullmatch(folded(text)):
                     evident |= text != ""
                     continue
                 above_numbers = any(looks_numeric(each[position]) for each in first.values())
-                is_word = above_numbers and _UNIT.fullmatch(text) and not read_verdict(text)
+                is_word = above_numbers and _UNIT.fullmatch(text) and not read_status(text)
                 if units[position] or looks_numeric(text) or not (is_word or _BRACKETED.fullmatch(text)):
                     return
                 units[position] = unit_of(text)

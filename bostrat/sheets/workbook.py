@@ -16,7 +16,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from bostrat.errors import SpecError
 from bostrat.limits import MAX_TABLE_CELLS, MAX_TABLE_ROWS, MAX_TITLE_ROWS, MAX_WORKBOOK_EXPANSION
-from bostrat.sheets.cells import Cell, Shown, spelled
+from bostrat.sheets.cells import Cell, SpecialCell, as_text
 from bostrat.sheets.grid import SIZE_LIMIT, Grid, Position
 
 DAMAGE = (
@@ -35,7 +35,7 @@ _TRUE = ("1", "true")
 _BUILT_IN_PERCENT = {"9", "10"}
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
 """The parts of a number format that are shown as they are: `0"%"` multiplies by nothing."""
-_UNCOMPUTED = Shown(
+_UNCOMPUTED = SpecialCell(
     "=…", "this formula has no saved value; open the file in a spreadsheet program and save it"
 )
 _DATE_ADVICE = "the spreadsheet holds a date or a time here; format the column as text and type it again"
@@ -58,7 +58,7 @@ class Workbook:
 
     def grid(self, name: str) -> Grid:
         grid = Grid([], worksheet=name)
-        percents, uncomputed = self._survey(name, grid)
+        percents, uncomputed = self._scan(name, grid)
         sheet = self._values.get_sheet_by_name(name, load_merged_cells=True)
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         rows = grid.rows
@@ -74,7 +74,7 @@ class Workbook:
         grid.merged.update(_fill_down(rows, sheet.merged_cell_ranges))
         return grid
 
-    def _survey(self, name: str, grid: Grid) -> tuple[list[Position], list[Position]]:
+    def _scan(self, name: str, grid: Grid) -> tuple[list[Position], list[Position]]:
         """Where numbers are shown as percentages, and where formulas have not been computed.
 
         What is hidden or struck out is noted in `grid`.
@@ -183,14 +183,14 @@ def _cell(value: Any) -> Cell:
         case str():
             return value.strip()
         case bool():
-            return spelled(value)
+            return as_text(value)
         case int():
             return float(value)
         case CellError():
-            return Shown(value.value, "this is an error of the spreadsheet; correct it or clear it")
+            return SpecialCell(value.value, "this is an error of the spreadsheet; correct it or clear it")
         case datetime.time(second=0):
-            return Shown(value.isoformat("minutes"), _DATE_ADVICE)
-    return Shown(str(value), _DATE_ADVICE)
+            return SpecialCell(value.isoformat("minutes"), _DATE_ADVICE)
+    return SpecialCell(str(value), _DATE_ADVICE)
 
 
 @cache

@@ -1,46 +1,47 @@
 """The sheets that we write: suggestions, and the export of a study."""
 
-import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bostrat.errors import BostratError
+from bostrat.errors import BostratError, logger
 from bostrat.files import as_path
 from bostrat.problem import Problem, Trial
 from bostrat.problem.trials import is_whole
-from bostrat.sheets.cells import Cell, defused, folded, spelled
+from bostrat.sheets.cells import Cell, as_text, escape_formula, folded
 from bostrat.sheets.destination import Destination
 from bostrat.sheets.doubts import raise_doubts
 from bostrat.sheets.layout import ID, PREDICTED, STATUS, SUGGESTED, Layout, check_code, why_repeated
 from bostrat.sheets.reader import FilePath
-from bostrat.sheets.results import Reading
+from bostrat.sheets.results import SheetDiff
 from bostrat.sheets.settings import as_cell
 from bostrat.study import Study
 from bostrat.study.arguments import takes_study
 
-logger = logging.getLogger("bostrat")
-
 
 @dataclass(frozen=True)
 class Suggested:
-    """The trials that `suggest` wrote to a sheet."""
+    """The trials that `suggest` wrote to a sheet.
+
+    Attributes:
+        new: The trials that it asked for.
+        carried_over: Earlier trials that still wait for a result, and are in the sheet too.
+        predictions: The predictions by trial id and column title. There are none before the first result.
+    """
 
     new: list[Trial]
     carried_over: list[Trial]
-    """Earlier trials that still wait for a result, and are in the sheet too."""
     predictions: dict[int, dict[str, float]]
-    """By trial and column; empty before the first result."""
 
 
 def awaits_result(problem: Problem, trial: Trial) -> bool:
-    """Whether a trial is pending, or a suggested one lacks an outcome.
+    """Return whether a trial is pending, or was suggested and still lacks an outcome.
 
     Args:
-        problem: Names the outcomes.
-        trial: One of its study's.
+        problem: The problem, which names the outcomes.
+        trial: A trial of that problem.
     """
     lacking = trial.status == "completed" and not trial.added and not is_whole(problem, trial)
     return (lacking and not problem.compared) or trial.status == "pending"
@@ -51,16 +52,15 @@ def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool
     """Ask for trials, and write them to a sheet. A sheet that is replaced keeps its unfinished trials.
 
     Args:
-        study: The one to ask.
-        path: An `.xlsx` or `.csv` file.
-        n: How many new trials; by default a batch.
-        pending: Write every trial that awaits a result, and new ones only if `n` is given.
+        study: The study to ask.
+        path: The `.xlsx` or `.csv` file to write.
+        n: How many new trials to ask for. By default it is the problem's batch size.
+        pending: Whether to write every trial that awaits a result, and new ones only if `n` is given.
     """
     problem, layout = study.problem, Layout(study.problem)
-    destination, listed = _claim(study, as_path(path))
-    waiting = [
-        trial for trial in study.trials if awaits_result(problem, trial) and (pending or trial.id in listed)
-    ]
+    destination, listed = _open_destination(study, as_path(path))
+    waiting = [trial for trial in study.trials if awaits_result(problem, trial)]
+    waiting = waiting if pending else [trial for trial in waiting if trial.id in listed]
     if pending and n is None and not waiting:
         raise BostratError("no trial is waiting for a result; drop --pending, or add -n for new ones")
     new = [] if pending and n is None else study.ask(problem.batch_size if n is None else n)
@@ -72,21 +72,20 @@ def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool
         rows = [_row(titles, layout, trial, predictions.get(trial.id, {})) for trial in trials]
         destination.write(titles, rows, to_fill=problem.outcomes)
     except BostratError as error:
-        raise BostratError(
-            f"{error}. The trials are recorded: write them out with `suggest --pending`"
-        ) from None
+        hint = "The trials are recorded: write them out with `suggest --pending`"
+        raise BostratError(f"{error}. {hint}") from None
     return Suggested(new, waiting, predictions)
 
 
 @takes_study
 def export(study: Study, path: FilePath) -> int:
-    """Write every trial to a sheet, and count them. Telling that sheet changes nothing.
+    """Write every trial to a sheet, and return their number. Telling that sheet changes nothing.
 
     Args:
-        study: The one whose trials to write.
-        path: An `.xlsx` or `.csv` file.
+        study: The study whose trials to write.
+        path: The `.xlsx` or `.csv` file to write.
     """
-    destination, _ = _claim(study, as_path(path))
+    destination, _ = _open_destination(study, as_path(path))
     problem, layout, trials = study.problem, Layout(study.problem), study.trials
     reported = [name for name in _reported(trials) if name not in (layout.check, layout.why)]
     notes = [
@@ -97,9 +96,8 @@ def export(study: Study, path: FilePath) -> int:
         title = "tied with" if tie else "preferred to"
         notes[winner][title] = f"{notes[winner].get(title, 'trial')} {loser}"
     noted = [*(title for cells in notes for title in cells), *_why_column(layout, trials)]
-    titles = list(
-        dict.fromkeys([ID, STATUS, *problem.parameters, *problem.outcomes, *reported, *noted, layout.check])
-    )
+    named = [ID, STATUS, *problem.parameters, *problem.outcomes, *reported, *noted, layout.check]
+    titles = list(dict.fromkeys(named))
     rows = [_row(titles, layout, trial, cells) for trial, cells in zip(trials, notes, strict=True)]
     destination.write(titles, rows)
     return len(rows)
@@ -144,52 +142,51 @@ def _predictions(study: Study, layout: Layout, trials: Sequence[Trial]) -> dict[
     }
 
 
-def _claim(study: Study, path: Path) -> tuple[Destination, set[int]]:
+def _open_destination(study: Study, path: Path) -> tuple[Destination, set[int]]:
     """Where to write, and the trials listed there now. Only what the record could restore is replaced."""
     destination = Destination(path)
     if not destination.exists:
         return destination, set()
     problem, trials = study.problem, study.trials
     try:
-        reading = Reading(problem, trials, path)
-        raise_doubts(reading.doubts, overrule=True)
+        diff = SheetDiff(problem, trials, path)
+        raise_doubts(diff.doubts, overrule=True)
     except BostratError as error:
         raise BostratError(f"{path} exists and may hold your data ({error}); choose another name") from None
-    if reading.news:
-        raise BostratError(
-            f"{reading.news[0].table.place}, row {reading.news[0].row} holds a result not yet told; "
-            "tell the sheet first, or choose another name"
-        )
-    if own := _own_content(trials, reading):
+    if diff.news:
+        first, hint = diff.news[0], "tell the sheet first, or choose another name"
+        raise BostratError(f"{first.table.place}, row {first.row} holds a result not yet told; {hint}")
+    if own := _own_content(trials, diff):
         raise BostratError(f"{path} exists and {own}; choose another name")
-    return destination, {entry.trial.id for entry in reading.entries if entry.trial}
+    return destination, {entry.trial.id for entry in diff.entries if entry.trial}
 
 
-def _own_content(trials: Sequence[Trial], reading: Reading) -> str | None:
+def _own_content(trials: Sequence[Trial], diff: SheetDiff) -> str | None:
     """What a told sheet holds that the record does not."""
-    (reader,) = reading.readers
+    (reader,) = diff.readers
     table, layout = reader.table, reader.layout
     if layout.check not in reader.positions:
         return "was not written by bostrat"
     if not table.alone:
         return "has titles, units, totals or other worksheets of yours"
-    reported = set(map(defused, _reported(trials)))
+    reported = set(map(escape_formula, _reported(trials)))
     for position in reader.others:
         title = table.titles[position]
-        ours = defused(title) in reported or title.startswith((PREDICTED, SUGGESTED))
+        ours = escape_formula(title) in reported or title.startswith((PREDICTED, SUGGESTED))
         if not ours and any(row[position] != "" for row in table.rows.values()):
             return f"has your column {title!r}"
-    if len(reading.entries) < len(table.rows):
+    if len(diff.entries) < len(table.rows):
         return "has rows of yours without results"
     if (why := reader.positions.get(layout.why)) is not None:
-        written = {folded(spell(why_repeated(trial))) for trial in trials for spell in (str, defused)} | {""}
-        if any(folded(spelled(row[why])) not in written for row in table.rows.values()):
+        notes = {"", *map(why_repeated, trials)}
+        written = {folded(spell(note)) for note in notes for spell in (str, escape_formula)}
+        if any(folded(as_text(row[why])) not in written for row in table.rows.values()):
             return f"has your text in the column {layout.why!r}"
-    blank = [(entry, entry.trial) for entry in reading.entries if entry.trial and not entry.label]
-    for entry, trial in (*blank, *((change.entry, change.trial) for change in reading.matched)):
+    blank = [(entry, entry.trial) for entry in diff.entries if entry.trial and not entry.label]
+    for entry, trial in (*blank, *((change.entry, change.trial) for change in diff.matched)):
         if not entry.label and entry.params not in (trial.params, trial.suggested):
             return f"has settings in row {entry.row} that are recorded only with a result"
-        reasons = ("", folded(trial.reason or ""), folded(defused(trial.reason or "")))
+        reasons = ("", folded(trial.reason or ""), folded(escape_formula(trial.reason or "")))
         if folded(entry.reason) not in reasons or not entry.values.keys() <= trial.values.keys():
             return f"has a number or a remark in row {entry.row} that is not recorded"
     return None

@@ -1,6 +1,5 @@
 """Dask clusters: one that is already running, or one made of Slurm jobs."""
 
-import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
@@ -9,12 +8,10 @@ from typing import Any
 
 lazy from distributed import Client
 
-from bostrat.errors import BostratError
+from bostrat.errors import BostratError, logger
 from bostrat.limits import MAX_WORKERS
 from bostrat.run.executors import slurm
 from bostrat.run.options import Cluster
-
-logger = logging.getLogger("bostrat")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ lazy import resource
 
 lazy from loky import cpu_count
 
-from bostrat.errors import BostratError
+from bostrat.errors import trying_to
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.executors.base import CANCEL_SECONDS, ParallelExecutor
 from bostrat.run.worker.function import Call
@@ -29,6 +29,8 @@ _THREAD_VARIABLES = (
 
 
 class LocalExecutor(ParallelExecutor):
+    """A reusable process for each of `count` workers."""
+
     def __init__(self, count: int, evaluator: Evaluator) -> None:
         super().__init__(count)
         self._evaluator, self._env = evaluator, _shared_cores(count)
@@ -42,11 +44,9 @@ class LocalExecutor(ParallelExecutor):
 
     def _start(self, worker: int) -> WorkerProcess:
         env = self._env | self._evaluator.function_env(worker)
-        try:
+        with trying_to(f"start worker {worker}", advice="use fewer"):
             process = self._processes[worker] = WorkerProcess(env, outlives_parent=True)
             process.submit(self._evaluator.warm_up)
-        except OSError as error:
-            raise BostratError(f"cannot start worker {worker}: {error.strerror}; use fewer") from None
         return process
 
     def _dispatch(self, task: Task) -> Future[Attempt]:
@@ -68,10 +68,8 @@ class LocalExecutor(ParallelExecutor):
         processes = list(self._processes.values())
         markers = {process.marker for process in processes}
         # A worker that supervises a child sees the cancellation, and clears up by itself.
-        wait(
-            [future for future, task in unfinished.items() if not isinstance(task.work, Call)],
-            CANCEL_SECONDS,
-        )
+        supervising = [future for future, task in unfinished.items() if not isinstance(task.work, Call)]
+        wait(supervising, CANCEL_SECONDS)
         if not all(future.done() for future in unfinished):
             end_processes(markers | {task.folder.marker for task in unfinished.values()})
         wait([self._threads.submit(process.close) for process in processes], _EXIT_SECONDS)
@@ -82,10 +80,9 @@ def _allow_open_files(count: int) -> None:
     """The usual limit is too low for the pipes of a hundred workers."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < 2 * count:
+        raised = soft + count if hard < 0 else min(soft + count, hard)
         with suppress(ValueError, OSError):
-            resource.setrlimit(
-                resource.RLIMIT_NOFILE, (soft + count if hard < 0 else min(soft + count, hard), hard)
-            )
+            resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
 
 
 def _shared_cores(workers: int) -> dict[str, str]:

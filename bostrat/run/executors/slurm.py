@@ -15,11 +15,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from bostrat.errors import BostratError
+lazy import dask
+
+from bostrat.errors import BostratError, logger
 from bostrat.run.worker.folder import Log
 from bostrat.run.worker.signals import preserve_handlers
-
-logger = logging.getLogger("bostrat")
 
 _CHECK_SECONDS = 1
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2, 30
@@ -37,9 +37,8 @@ def check_usable(shared: Path | None) -> None:
     if shared is None:
         raise BostratError("Slurm's jobs need a disk that they share with this machine; set `record` to one")
     if expanded := re.search(r"[%$\\\n]", str(shared)):
-        raise BostratError(
-            f"Slurm would expand the {expanded[0]!r} in {shared}; set `folder` to another path"
-        )
+        hint = "set `folder` to another path"
+        raise BostratError(f"Slurm would expand the {expanded[0]!r} in {shared}; {hint}")
 
 
 @contextmanager
@@ -87,12 +86,12 @@ def _scheduler(options: dict[str, Any], root: Path) -> Any:
         "log_directory": str(root / "slurm"),
         "shared_temp_directory": str(root),
     }
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"} | options.get(
-        "scheduler_options", {}
-    )
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    scheduler |= options.get("scheduler_options", {})
     fixed = {"cores": 1, "processes": 1, "scheduler_options": scheduler, "silence_logs": logging.CRITICAL}
+    arguments: dict[str, Any] = defaults | options | fixed
     try:
-        return SLURMCluster(**defaults | options | fixed)
+        return SLURMCluster(**arguments)
     except (ValueError, TypeError, RuntimeError, OSError) as error:
         raise BostratError(f"evaluate.executor.slurm: {error}") from None
 
@@ -149,9 +148,8 @@ class _Jobs:
 
     def _follow_workers(self) -> bool:
         """Whether any has connected or left."""
-        present = {
-            worker.name for worker in list(self._cluster.scheduler.workers.values())
-        } & self._ids.keys()
+        workers = list(self._cluster.scheduler.workers.values())
+        present = {worker.name for worker in workers} & self._ids.keys()
         for name in self._connected - present:
             logger.warning("Slurm job %s has ended, and is replaced", self._ids[name])
             self._cancel(name)  # it may only have lost its connection
@@ -171,12 +169,10 @@ class _Jobs:
             if self._ids[name] not in queued:
                 job_id = self._ids.pop(name)
                 log = Path(self._options["log_directory"] or "", f"{self._options['job_name']}-{job_id}.err")
-                last_words = "".join(f": {line:.300}" for line in Log(log).tail(1))
+                cause = "".join(f": {line:.300}" for line in Log(log).tail(1))
                 self._failures += 1
-                self._last_failure = f"Job {job_id} ended before it connected{last_words} (see {log})"
-                logger.warning(
-                    "Slurm job %s ended before it connected, and is replaced%s", job_id, last_words
-                )
+                self._last_failure = f"Job {job_id} ended before it connected{cause} (see {log})"
+                logger.warning("Slurm job %s ended before it connected, and is replaced%s", job_id, cause)
 
     def _fill(self, done: threading.Event) -> None:
         try:
@@ -195,25 +191,19 @@ class _Jobs:
 
     def _script(self, name: str) -> str:
         """dask-jobqueue's, which quotes no path, and gives a job 30 minutes where Slurm would give more."""
-        import dask
-
-        options = dict(self._options)
-        own_config = dask.config.collect()
+        options, own_config = dict(self._options), dask.config.collect()
         if not (options.get("walltime") or dask.config.get("jobqueue.slurm.walltime", None, own_config)):
-            skipped = options.get("job_directives_skip") or dask.config.get(
-                "jobqueue.slurm.job-directives-skip", ()
-            )
+            configured = dask.config.get("jobqueue.slurm.job-directives-skip", ())
+            skipped = options.get("job_directives_skip") or configured
             options["job_directives_skip"] = [*skipped, "#SBATCH -t "]
         scheduler = self._cluster.scheduler
         job = self._cluster.job_cls(scheduler.contact_address or scheduler.address, name=name, **options)
         if logs := options["log_directory"]:
             job.job_header = job.job_header.replace(f" {logs}/", f" {shlex.quote(logs)}/")
-        script = job.job_script().replace(f" {self._root}/", f" {shlex.quote(str(self._root))}/")
+        script: str = job.job_script().replace(f" {self._root}/", f" {shlex.quote(str(self._root))}/")
         # Dask may hang on SIGTERM. In its shell's place it is sure to get Slurm's SIGKILL too.
-        worker = "-m distributed.cli"
-        return str(
-            script.replace(f"\n{sys.executable} {worker}", f"\nexec {shlex.quote(sys.executable)} {worker}")
-        )
+        python, worker = sys.executable, "-m distributed.cli"
+        return script.replace(f"\n{python} {worker}", f"\nexec {shlex.quote(python)} {worker}")
 
 
 def _call(*command: str) -> str:

@@ -10,32 +10,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+lazy from filelock import FileLock
+
 from bostrat.limits import MAX_LOG_BYTES
 
 _RESERVED_BYTES = 32_768
 
 
-@dataclass(frozen=True)
 class TrialFolder:
-    path: Path
+    """The files of the trial whose folder is `path`. Making one touches no disk."""
 
-    @property
-    def settings(self) -> Path:
-        return self.path / "settings.json"
-
-    @property
-    def result(self) -> Path:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.settings = path / "settings.json"
+        self.checkpoint = path / "checkpoint"
+        self.result = path / "result.json"
         """Where a command may write its result."""
-        return self.path / "result.json"
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.path / "checkpoint"
-
-    @property
-    def marker(self) -> str:
+        self.marker = f"BOSTRAT_{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
         """The environment variable that marks this trial's processes."""
-        return f"BOSTRAT_{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]}"
+        self._outcome, self._draft = path / "outcome.json", path / ".outcome.part"
 
     @property
     def cancelled(self) -> bool:
@@ -73,23 +66,19 @@ class TrialFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Waits while another worker has the trial, such as one that outlived its coordinator."""
-        from filelock import FileLock  # slow to import, and `bostrat status` never needs it
-
         self.path.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path / ".lock"):
             yield
 
-    def prepare(
-        self, params: Mapping[str, Any], worker: int, attempt_id: str, inherited_checkpoint: Path | None
-    ) -> None:
-        """Start an attempt. An earlier one's checkpoint goes, as it may have been cut off mid-write."""
+    def prepare(self, params: dict[str, Any], worker: int, attempt_id: str, inherited: Path | None) -> None:
+        """Start an attempt from the `inherited` checkpoint. An earlier attempt's may be half written."""
         self.settings.write_text(json.dumps(params, ensure_ascii=False), encoding="utf-8")
         (self.path / ".worker").write_text(str(worker))
         (self.path / ".attempt").write_text(attempt_id)
         self.result.unlink(missing_ok=True)
         shutil.rmtree(self.checkpoint, ignore_errors=True)
-        if inherited_checkpoint:
-            shutil.copytree(inherited_checkpoint, self.checkpoint, symlinks=True)
+        if inherited:
+            shutil.copytree(inherited, self.checkpoint, symlinks=True)
         with suppress(OSError):  # room for the outcome, in case the disk fills up meanwhile
             self._draft.write_bytes(b" " * _RESERVED_BYTES)
 
@@ -114,14 +103,6 @@ class TrialFolder:
 
     def discard_attempt(self) -> None:
         self._outcome.unlink(missing_ok=True)
-
-    @property
-    def _outcome(self) -> Path:
-        return self.path / "outcome.json"
-
-    @property
-    def _draft(self) -> Path:
-        return self.path / ".outcome.part"
 
 
 @dataclass(frozen=True)

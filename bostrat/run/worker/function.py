@@ -14,6 +14,8 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+lazy import cloudpickle
+
 from bostrat.errors import BostratError
 from bostrat.run.worker.folder import TrialFolder
 from bostrat.run.worker.processes import POLL_SECONDS, WorkerProcess, cause_of_death
@@ -48,8 +50,6 @@ class PicklableFunction:
 
     @functools.cached_property
     def pickled(self) -> bytes:
-        import cloudpickle
-
         try:
             return bytes(cloudpickle.dumps(self._function))
         except Exception as error:

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 import psutil
+lazy from loky import ProcessPoolExecutor
 
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 2.0
@@ -26,8 +27,6 @@ class WorkerProcess:
 
     def __init__(self, env: Mapping[str, str], *, outlives_parent: bool, idle: float | None = None) -> None:
         """With `outlives_parent` an orphan finishes its call before it exits. It also exits when `idle`."""
-        from loky import ProcessPoolExecutor
-
         # Dask's workers are daemons, which may have no children lest they be orphaned. Ours see to that.
         multiprocessing.current_process().daemon = False
         self.marker = f"BOSTRAT_{secrets.token_hex(8)}"
@@ -114,7 +113,6 @@ def _detach(parent: int, outlives_parent: bool) -> None:
     os.setsid()
     multiprocessing.set_start_method(None, force=True)  # loky's own would break a function's data loaders
     # Python's default, a fork server, would write to the first trial's logs for good. A function may choose.
-    cast(Any, multiprocessing.context)._default_context._default_context = multiprocessing.get_context(
-        "spawn"
-    )
+    default = cast(Any, multiprocessing.context)._default_context
+    default._default_context = multiprocessing.get_context("spawn")
     threading.Thread(target=watch, daemon=True).start()

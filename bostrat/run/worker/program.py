@@ -28,6 +28,8 @@ _SIMULTANEOUS_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class Program:
+    """Runs a command line in `directory`, and reads its result from `result_file` or else its output."""
+
     arguments: Sequence[str]
     directory: Path
     env: Mapping[str, str] = field(repr=False)
@@ -140,9 +142,9 @@ def _result(parser: OutputParser, out: OutputParser, err: OutputParser, source: 
     unmatched = [name for name in form.patterns if name in form.outcomes and name not in matched]
     outdated = parser.superseded_by or (parser.provisional and unmatched)
     if result := matched if outdated else parser.object | matched:
-        for name in form.measured[:1]:
-            if parser is out and out.provisional and name in result.keys() - matched.keys():
-                _require_agreement(str(result[name]), err)
+        from_progress = result.keys() - matched.keys() if parser is out and out.provisional else set()
+        if form.measured and form.measured[0] in from_progress:
+            _require_agreement(str(result[form.measured[0]]), err)
         return result
     if form.patterns:
         raise Abort("failed", f"no pattern matched {source}")
@@ -152,11 +154,8 @@ def _result(parser: OutputParser, out: OutputParser, err: OutputParser, source: 
     if not form.measured:
         return None
     if parser.superseded_by:
-        raise Abort(
-            "failed",
-            f"cannot read the result {parser.superseded_by[-200:]!r} in {source}; "
-            "print a JSON object on a line of its own, or give `patterns`",
-        )
+        hint = "print a JSON object on a line of its own, or give `patterns`"
+        raise Abort("failed", f"cannot read the result {parser.superseded_by[-200:]!r} in {source}; {hint}")
     ending = f"it ends with {parser.last_line[-200:]!r}" if parser.last_line else "it is empty"
     hint = "; `patterns` can read other forms" if parser.last_line else ""
     raise Abort("failed", f"{source} has no JSON line with {form.outcomes[0]!r}; {ending}{hint}")

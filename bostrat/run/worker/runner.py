@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, replace
 
-from bostrat.errors import BostratError
+from bostrat.errors import trying_to
 from bostrat.run.worker.processes import end_processes
 from bostrat.run.worker.signals import sigterms
 from bostrat.run.worker.task import INTERRUPTED, Attempt, Task
@@ -19,28 +19,21 @@ _SLURM_LAG_SECONDS, _LAG_SHARE = 0.5, 0.1
 def run_task(task: Task) -> Attempt:
     """Evaluate a trial and leave the outcome in its folder, unless another worker already has."""
     folder = task.folder
-    try:
-        with folder.locked():
-            if saved := folder.saved_attempt(task.key):
-                return Attempt(**saved)
-            if folder.cancelled:
-                return Attempt("lost", INTERRUPTED)
-            if folder.worker is not None:  # a worker that was killed may have left its program running
-                end_processes({folder.marker})
-            if (
-                folder.attempt_id == task.attempt_id
-            ):  # Dask reruns a dead worker's tasks, whatever `retries` says
-                return Attempt("lost", "its worker was lost", worker=task.worker)
-            folder.prepare(task.params, task.worker, task.attempt_id, task.inherited_checkpoint)
-            attempt = run_attempt(task, _SLURM_LAG_SECONDS if "SLURM_JOB_ID" in os.environ else 0)
-            if not attempt.cut_off:
-                with suppress(OSError):  # the coordinator still gets it
-                    folder.save_attempt(task.key, asdict(attempt))
-            return attempt
-    except OSError as error:
-        raise BostratError(
-            f"cannot write in {folder.path}: {error.strerror or error}; trial {task.id} stays pending"
-        ) from None
+    with trying_to(f"write in {folder.path}", advice=f"trial {task.id} stays pending"), folder.locked():
+        if saved := folder.saved_attempt(task.key):
+            return Attempt(**saved)
+        if folder.cancelled:
+            return Attempt("lost", INTERRUPTED)
+        if folder.worker is not None:  # a worker that was killed may have left its program running
+            end_processes({folder.marker})
+        if folder.attempt_id == task.attempt_id:  # Dask reruns a dead worker's tasks, whatever `retries` says
+            return Attempt("lost", "its worker was lost", worker=task.worker)
+        folder.prepare(task.params, task.worker, task.attempt_id, task.inherited_checkpoint)
+        attempt = run_attempt(task, _SLURM_LAG_SECONDS if "SLURM_JOB_ID" in os.environ else 0)
+        if not attempt.cut_off:
+            with suppress(OSError):  # the coordinator still gets it
+                folder.save_attempt(task.key, asdict(attempt))
+        return attempt
 
 
 def run_attempt(task: Task, lag: float = 0) -> Attempt:

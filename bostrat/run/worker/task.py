@@ -19,6 +19,7 @@ AttemptStatus = Literal["finished", "failed", "stopped", "killed", "lost"]
 """A `lost` attempt was cut off from outside. A `killed` one may have been, or may have run out of memory."""
 
 INTERRUPTED = "the run was interrupted"
+REPORT_ORDER = "the order is report(step, value)"
 
 _KILL_SIGNALS = (1, 2, 9, 15)
 """SIGHUP, SIGINT, SIGKILL and SIGTERM, which a scheduler or an operator may have sent."""
@@ -27,6 +28,8 @@ _SWAP_CHECK_REPORTS = 3
 
 @dataclass(frozen=True)
 class Attempt:
+    """How one attempt at a trial ended."""
+
     status: AttemptStatus
     reason: str = ""
     result: Any = None
@@ -47,11 +50,15 @@ class Attempt:
 
 
 class Work(Protocol):
+    """A function's call or a program."""
+
     def evaluate(self, task: Task) -> Attempt: ...
 
 
 @dataclass(frozen=True)
 class Task:
+    """All that a worker needs to evaluate one trial."""
+
     id: int
     params: dict[str, Any]
     worker: int
@@ -121,14 +128,18 @@ class Curve:
         """Whether the values count up as steps would, beside steps that are fractions."""
         steps, values = zip(*self._first_reports, strict=True)
         strides = {later - earlier for earlier, later in pairwise(values)}
-        counting = (
-            all(value.is_integer() for value in values) and len(strides) <= 1 and min(strides, default=1) > 0
-        )
-        return counting and not all(step.is_integer() for step in steps)
+        rise_evenly = len(strides) <= 1 and min(strides, default=1) > 0
+        return rise_evenly and all(map(float.is_integer, values)) and not all(map(float.is_integer, steps))
 
 
 class RunningTrial:
-    """What a function receives if it has a parameter named `trial`."""
+    """The trial that is being evaluated, which a function receives if it has a parameter named `trial`.
+
+    Attributes:
+        id: The trial's id.
+        worker: The number of the worker, from 0. Trials that run at once have different ones.
+        folder: The trial's own folder, which holds its settings and logs.
+    """
 
     def __init__(self, task: Task, curve: Curve) -> None:
         self.id, self.worker, self.folder = task.id, task.worker, task.folder.path
@@ -136,20 +147,22 @@ class RunningTrial:
 
     @property
     def checkpoint(self) -> Path:
-        """A folder to save in. It starts as a copy of the same settings' at the nearest lower fidelity."""
+        """A folder to save checkpoints in.
+
+        It starts as a copy of that of the completed trial with the same settings and the nearest lower
+        fidelity, or else empty.
+        """
         return self._folder.make_checkpoint()
 
     def report(self, step: float, value: float) -> None:
-        """Note how the trial is going. This does not return if the trial is hopeless.
+        """Report an intermediate value. If the trial is stopped early, this call does not return.
 
         Args:
-            step: How far it has come, such as the epoch.
+            step: How far the trial has come, such as the epoch.
             value: The first objective's value at that step.
         """
         if not math.isfinite(step):
-            raise BostratError(
-                f"a step must be a finite number, got {step}; the order is report(step, value)"
-            )
+            raise BostratError(f"a step must be a finite number, got {step}; {REPORT_ORDER}")
         self._curve.add(as_float(step), as_float(value))
         if self._curve.ending:
             raise self._curve.ending
