@@ -1,6 +1,5 @@
 """An Optuna study as a `bostrat.Study`."""
 
-import logging
 import os
 import reprlib
 from collections.abc import Mapping, Sequence
@@ -10,14 +9,12 @@ import optuna
 from optuna.distributions import CategoricalDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from bostrat.errors import BostratError, SpecError
-from bostrat.integrations.optuna.results import blameless, constraint_values, execution
+from bostrat.errors import BostratError, SpecError, logger
+from bostrat.integrations.optuna.results import constraint_values, execution, mishap_numbers
 from bostrat.integrations.optuna.space import SearchSpace
 from bostrat.problem import Problem
 from bostrat.strategy import Request
 from bostrat.study import Study
-
-logger = logging.getLogger("bostrat")
 
 
 def from_optuna(
@@ -27,15 +24,15 @@ def from_optuna(
     seed: int | None = None,
     record: str | os.PathLike[str] | None = None,
 ) -> Study:
-    """A study with the finished trials of an Optuna study. Pruned ones are stopped, and keep their curves.
+    """Return a study with an Optuna study's finished trials. Pruned ones are stopped, with their curves.
 
     Args:
         optuna_study: The study to copy from. It is left as it is.
         problem: What to optimise from now on, with Optuna's names for parameters and constraints. By default
             it is worked out from the trials.
-        recipe: As for `Study`.
-        seed: As for `Study`.
-        record: As for `Study`. Trials that it already holds are not added again.
+        recipe: The name of a recipe, that name with options, or a `Strategy`.
+        seed: The seed of every random choice. By default it is the record's, or else drawn.
+        record: The file that holds the study. Trials that it already holds are not added again.
     """
     if not isinstance(optuna_study, optuna.Study):
         raise BostratError(f"expected an optuna.Study, got {reprlib.repr(optuna_study)}")
@@ -43,25 +40,24 @@ def from_optuna(
     finished = [trial for trial in trials if trial.state.is_finished()]
     completed = [trial for trial in finished if trial.state == TrialState.COMPLETE]
     constraints = constraint_values(completed)
-    problem = Problem.from_dict(
-        _problem(optuna_study, finished, [*constraints]) if problem is None else problem
-    )
-    objectives, fitting = _objective_names(optuna_study, problem), _fitting(problem, finished)
-    mishaps = blameless(trials, completed[0].number if completed else len(trials))
+    if problem is None:
+        problem = _infer_problem(optuna_study, finished, [*constraints])
+    problem = Problem.from_dict(problem)
+    objectives, usable = _objective_names(optuna_study, problem), _usable_trials(problem, finished)
+    mishaps = mishap_numbers(trials, completed[0].number if completed else len(trials))
 
     study = Study(problem, recipe, seed, record)
     with study.transaction():
         held = {trial.source for trial in study.trials}
-        for trial in fitting:
+        for trial in usable:
             if (source := f"trial {trial.number} of the Optuna study {optuna_study.study_name!r}") in held:
                 continue
             result: dict[str, Any] = {"status": "mishap" if trial.number in mishaps else "failed"}
             if trial.state == TrialState.PRUNED:
                 result = {"status": "stopped"}
             elif trial.state == TrialState.COMPLETE:
-                result = {
-                    name: each[trial.number] for name, each in constraints.items() if trial.number in each
-                }
+                number = trial.number
+                result = {name: each[number] for name, each in constraints.items() if number in each}
                 result |= zip(objectives, trial.values, strict=True)
             _add(study, trial, result, source)
     return study
@@ -78,7 +74,7 @@ def _add(study: Study, trial: FrozenTrial, result: dict[str, Any], source: str) 
         study.tell(added, added.values, partial=True, execution=curve, correction=True)
 
 
-def _problem(study: optuna.Study, trials: Sequence[FrozenTrial], constraints: list[str]) -> dict[str, Any]:
+def _infer_problem(study: optuna.Study, trials: list[FrozenTrial], constraints: list[str]) -> dict[str, Any]:
     """The space that the sampler would search, in the user's own names and values."""
     space = SearchSpace.of(trials)
     if not space.axes:
@@ -89,9 +85,8 @@ def _problem(study: optuna.Study, trials: Sequence[FrozenTrial], constraints: li
         if isinstance(axis.distribution, CategoricalDistribution):
             fields["values"] = [axis.external(position) for position in fields["values"]]
         if condition := space.conditions.get(name):
-            fields["when"] = {
-                condition.switch: [*map(space.axes[condition.switch].external, condition.values)]
-            }
+            switch = space.axes[condition.switch]
+            fields["when"] = {switch.name: [*map(switch.external, condition.values)]}
     completed = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     for name in sorted(space.pinned - space.axes.keys()):
         if completed and all(name in trial.params for trial in completed):
@@ -115,22 +110,21 @@ def _objective_names(study: optuna.Study, problem: Problem) -> list[str]:
     return names
 
 
-def _fitting(problem: Problem, trials: Sequence[FrozenTrial]) -> list[FrozenTrial]:
+def _usable_trials(problem: Problem, trials: Sequence[FrozenTrial]) -> list[FrozenTrial]:
     """Those with a usable value for each parameter. Of the others, only a result is worth a word."""
-    fitting, left_out = [], {}
+    usable, left_out = [], {}
     for trial in trials:
         try:
             problem.space.accept(trial.params)
-            fitting.append(trial)
+            usable.append(trial)
         except SpecError as error:
             if trial.state == TrialState.COMPLETE:
                 left_out[trial.number] = error
     if left_out:
         first, cause = min(left_out.items())
-        message = (
-            f"{len(left_out)} of Optuna's results do not fit the problem, such as trial {first} ({cause})"
-        )
-        if not any(trial.state == TrialState.COMPLETE for trial in fitting):
+        example = f"trial {first} ({cause})"
+        message = f"{len(left_out)} of Optuna's results do not fit the problem, such as {example}"
+        if not any(trial.state == TrialState.COMPLETE for trial in usable):
             raise BostratError(f"{message}, and none does")
         logger.warning("%s; they are left out", message)
-    return fitting
+    return usable

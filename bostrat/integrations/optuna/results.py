@@ -22,15 +22,12 @@ def constraint_values(completed: Sequence[FrozenTrial]) -> dict[str, dict[int, f
         finite, first = list(filter(math.isfinite, reported.values())), min(reported)
         lowest = min(finite, default=0.0)
         met = lowest if lowest < 0 else -(max(finite, default=0.0) or 1.0)
-        values[name] = {
-            trial.number: max(reported.get(trial.number, met), met)
-            for trial in completed
-            if trial.number >= first
-        }
+        since = [trial.number for trial in completed if trial.number >= first]
+        values[name] = {number: max(reported.get(number, met), met) for number in since}
     return values
 
 
-def blameless(trials: Sequence[FrozenTrial], first_result: int) -> set[int]:
+def mishap_numbers(trials: Sequence[FrozenTrial], first_result: int) -> set[int]:
     """The numbers of the trials whose failure, if they failed, says nothing about their settings.
 
     Failures before the first result are more often the script's fault, and a retried trial lost its worker.

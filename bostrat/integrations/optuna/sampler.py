@@ -1,6 +1,5 @@
 """The sampler: Optuna's protocol, answered from the trials in its storage."""
 
-import logging
 import os
 import secrets
 import threading
@@ -11,13 +10,13 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.distributions import BaseDistribution, _get_single_value
+from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
-from optuna.samplers._base import _process_constraints_after_trial
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import Field
 
-from bostrat.integrations.optuna import apart
+from bostrat.errors import logger
+from bostrat.integrations.optuna import apart, private
 from bostrat.integrations.optuna.axes import Axis, Point
 from bostrat.integrations.optuna.space import SearchSpace, decided
 from bostrat.integrations.optuna.suggestions import Suggestion
@@ -27,9 +26,7 @@ from bostrat.spec import Spec, Whole, located
 from bostrat.strategy import Compute, Request, Situation, Strategy, choose, get_recipe, normalise
 from bostrat.study.client import EngineClient, Snapshot
 
-logger = logging.getLogger("bostrat")
-
-_TURN = threading.Lock()
+_LOCK = threading.Lock()
 """Threads suggest one at a time, each knowing what the last one chose."""
 _CLASH = 0.05
 """Suggestions made at the same moment clash if no setting differs by this share of its range."""
@@ -39,8 +36,8 @@ _SEED_KEY = "bostrat:seed"
 
 def _renew_lock() -> None:
     """A forked child lacks the thread that may have held it."""
-    global _TURN
-    _TURN = threading.Lock()
+    global _LOCK
+    _LOCK = threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):
@@ -52,10 +49,15 @@ class _Options(Spec):
 
 
 class BostratSampler(BaseSampler):
-    """Suggest an Optuna study's trials with bostrat's engine. See docs/optuna.md.
+    """An Optuna sampler that suggests trials with bostrat's engine. See docs/optuna.md.
 
-    `recipe`, `seed`, `threads` and `device` are those of `bostrat.Study`. `constraints_func` is that of
-    Optuna's own samplers; constraints given by `trial.set_constraint` need no argument.
+    Args:
+        recipe: The name of a recipe, that name with options, or a `Strategy`.
+        seed: The seed of every random choice. By default one is drawn, and kept with the Optuna study.
+        constraints_func: A function that gives a trial's constraint values, as for Optuna's own samplers.
+            Constraints that are set by `trial.set_constraint` need none.
+        threads: How many threads the model may use.
+        device: Where the model runs: `cpu`, `cuda` or `cuda:N`.
     """
 
     def __init__(
@@ -78,15 +80,28 @@ class BostratSampler(BaseSampler):
         """The spaces that Optuna has been told of, until it asks for a point in them."""
 
     def reseed_rng(self) -> None:
-        """Nothing to do: each trial draws from its own number, and the design must last for the study."""
+        """Do nothing, as each trial draws from its own number, and the design must last for the study."""
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        """Return the parameters to suggest together, as the other trials show them.
+
+        Args:
+            study: The study that the sampler belongs to.
+            trial: The trial that is being suggested.
+        """
         space = self._inferred[study.study_name, trial.number] = SearchSpace.of(_others(study, trial))
         return {name: axis.distribution for name, axis in space.axes.items() if name not in space.pinned}
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
+        """Return a value for each of these parameters that is switched on.
+
+        Args:
+            study: The study that the sampler belongs to.
+            trial: The trial that is being suggested.
+            search_space: The distributions by name, usually from `infer_relative_search_space`.
+        """
         inferred = self._inferred.pop((study.study_name, trial.number), None)
         if not search_space:
             return {}
@@ -99,15 +114,24 @@ class BostratSampler(BaseSampler):
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        """A parameter that the suggestion lacks, or has outside this range: the best given the rest."""
+        """Return the best value, given the rest, of a parameter that the suggestion lacks or misses.
+
+        The suggestion misses a parameter if its value lies outside the range that is asked for.
+
+        Args:
+            study: The study that the sampler belongs to.
+            trial: The trial that is being suggested.
+            param_name: The name of the parameter.
+            param_distribution: The range or choices that the objective asks for.
+        """
         if param_distribution.single():
-            return _get_single_value(param_distribution)
+            return private.single_value(param_distribution)
         axis, others = Axis(param_name, param_distribution), _others(study, trial)
         if not any(param_name in other.params for other in others if other.state == TrialState.COMPLETE):
             return axis.external(self._first_value(axis, study, trial))
         earlier = Suggestion.of(trial)
         offered = earlier.point.get(param_name)
-        if offered is not None and param_distribution._contains(offered):
+        if offered is not None and private.contains(param_distribution, offered):
             return axis.external(offered)
         space = SearchSpace.of(others).offering({param_name: param_distribution}).unconditional(param_name)
         held = {name: value for name, value in space.known(trial).items() if name != param_name}
@@ -117,25 +141,29 @@ class BostratSampler(BaseSampler):
     def after_trial(
         self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
     ) -> None:
+        """Store the trial's constraint values, if there is a `constraints_func`.
+
+        Args:
+            study: The study that the sampler belongs to.
+            trial: The trial that has ended.
+            state: How it ended.
+            values: Its objective values, if it has any.
+        """
         if self._constraints_func is not None:
-            _process_constraints_after_trial(self._constraints_func, study, trial, state)
+            private.process_constraints(self._constraints_func, study, trial, state)
 
     def _seed_of(self, study: Study) -> int:
         """A drawn seed is kept with the study, so that every process has the same design and embedding."""
         if self._seed is not None:
             return self._seed
-        storage, study_id = study._storage, study._study_id
-        if _SEED_KEY not in storage.get_study_system_attrs(study_id):
-            storage.set_study_system_attr(study_id, _SEED_KEY, secrets.randbits(32))
-        return int(storage.get_study_system_attrs(study_id)[_SEED_KEY])
+        return int(private.setdefault_study_attr(study, _SEED_KEY, secrets.randbits(32)))
 
     def _first_value(self, axis: Axis, study: Study, trial: FrozenTrial) -> float:
         """For a parameter without results, which may be the first of a space that is not yet known."""
         if trial.number == 0 and self._starts_at_centre and not isinstance(axis.parameter, Categorical):
             return axis.middle
-        rng = np.random.default_rng(
-            [self._seed_of(study), trial.number, zlib.crc32(ascii(axis.name).encode())]
-        )
+        entropy = [self._seed_of(study), trial.number, zlib.crc32(ascii(axis.name).encode())]
+        rng = np.random.default_rng(entropy)
         value: float = axis.parameter.decode(axis.parameter.at(rng.random(1)))[0]
         return value
 
@@ -148,7 +176,7 @@ class BostratSampler(BaseSampler):
         """
         if held.keys() >= space.axes.keys():
             return held
-        with _TURN:
+        with _LOCK:
             known = Translation(space, held, study.directions, _others(study, trial))
             strategy = choose(self._recipe, Situation(known.problem, 1)).strategy
             for _ in range(_ATTEMPTS):
@@ -192,9 +220,7 @@ def _before_any_problem(recipe: Request) -> Strategy:
 
 
 def _others(study: Study, trial: FrozenTrial) -> list[FrozenTrial]:
-    """From the storage, as the study that `HyperbandPruner` hands a sampler hides the other brackets."""
-    trials = study._storage.get_all_trials(study._study_id, deepcopy=False)
-    return [other for other in trials if other.number != trial.number]
+    return [other for other in private.all_trials(study) if other.number != trial.number]
 
 
 def _clashes(point: Point, known: Translation, now: Sequence[FrozenTrial]) -> bool:

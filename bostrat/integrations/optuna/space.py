@@ -52,9 +52,7 @@ class SearchSpace:
         conditions = _conditions(axes, completed)
         horizon = completed[-RECENT].number if len(completed) >= RECENT else 0
         involved = conditions.keys() | {condition.switch for condition in conditions.values()}
-        axes = {
-            name: axis for name, axis in axes.items() if name in involved or uses[name][-1].number >= horizon
-        }
+        axes = {name: axes[name] for name in axes if name in involved or uses[name][-1].number >= horizon}
         latest = {name: uses[name][-1].params[name] for name in axes}
         return cls(axes, conditions, latest, frozenset(pinned))
 

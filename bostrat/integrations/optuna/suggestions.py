@@ -7,6 +7,7 @@ from optuna import Study
 from optuna.trial import FrozenTrial
 
 from bostrat.integrations.optuna.axes import Point
+from bostrat.integrations.optuna.private import set_trial_attr
 
 _KEY = "bostrat:suggestion"
 
@@ -25,4 +26,4 @@ class Suggestion:
         return cls(**trial.system_attrs.get(_KEY, {}))
 
     def publish(self, study: Study, trial: FrozenTrial) -> None:
-        study._storage.set_trial_system_attr(trial._trial_id, _KEY, asdict(self))
+        set_trial_attr(study, trial, _KEY, asdict(self))

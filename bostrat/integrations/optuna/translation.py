@@ -10,7 +10,7 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from bostrat.integrations.optuna.axes import Point
-from bostrat.integrations.optuna.results import blameless, constraint_values, execution
+from bostrat.integrations.optuna.results import constraint_values, execution, mishap_numbers
 from bostrat.integrations.optuna.space import Condition, SearchSpace
 from bostrat.integrations.optuna.suggestions import Suggestion
 from bostrat.problem import Categorical, Params, Problem, Trial
@@ -38,20 +38,17 @@ class Translation:
                 when = {self._aliases[condition.switch]: condition.values}
                 parameter = parameter.model_copy(update={"when": when})
             parameters[self._aliases[name]] = parameter
-        return Problem.from_dict(
-            {
-                "parameters": parameters,
-                "objectives": {f"f{at}": each.name.lower() for at, each in enumerate(self.directions)},
-                "outcome_constraints": [f"c{at} <= 0" for at in range(len(self._constraints))],
-            }
-        )
+        objectives = {f"f{at}": each.name.lower() for at, each in enumerate(self.directions)}
+        limits = [f"c{at} <= 0" for at in range(len(self._constraints))]
+        fields = {"parameters": parameters, "objectives": objectives, "outcome_constraints": limits}
+        return Problem.from_dict(fields)
 
     @cached_property
     def trials(self) -> tuple[Trial, ...]:
         """A refused suggestion counts as a failure of its own, or the engine would keep making it."""
         results, rows = self._results(), list[Trial]()
         first_with: dict[tuple[Any, ...], int] = {}
-        ignored = blameless(self.others, min(results, default=0))
+        ignored = mishap_numbers(self.others, min(results, default=0))
         for trial in self.others:
             suggestion = Suggestion.of(trial)
             if suggestion.refused and self._offers(suggestion.refused):
@@ -59,11 +56,8 @@ class Translation:
             point = self.space.known(trial)
             params, status = self._params(point, trial.number), _status(trial, trial.number in results)
             whole = all(name in point for name, alias in self._aliases.items() if alias in params)
-            if (
-                not point
-                or (status == "failed" and trial.number in ignored)
-                or (status == "pending" and not whole)
-            ):
+            is_mishap = status == "failed" and trial.number in ignored
+            if not point or is_mishap or (status == "pending" and not whole):
                 continue
             values, tag = results.get(trial.number, {}), tuple(suggestion.tag)
             row = Trial(len(rows), params, status, values, tag=tag, execution=execution(trial))
@@ -71,11 +65,8 @@ class Translation:
             original = first_with.setdefault(tuple(params.items()), row.id)
             repeats = suggestion.why is not None and original != row.id
             rows.append(replace(row, repeat_of=original, why=suggestion.why) if repeats else row)
-        admissible = self.problem.space.admits([row.params for row in rows])
-        return tuple(
-            row if inside else replace(row, admissible=False)
-            for row, inside in zip(rows, admissible, strict=True)
-        )
+        admitted = self.problem.space.admits([row.params for row in rows])
+        return tuple(row if admitted[row.id] else replace(row, admissible=False) for row in rows)
 
     def point(self, params: Params) -> Point:
         return {name: params[alias] for name, alias in self._aliases.items() if alias in params}
@@ -100,9 +91,8 @@ class Translation:
         return constraint_values(self._completed)
 
     def _offers(self, point: Point) -> bool:
-        return all(
-            axis.parameter.contains(point[name]) for name, axis in self.space.axes.items() if name in point
-        )
+        axes = self.space.axes
+        return all(axes[name].parameter.contains(point[name]) for name in axes.keys() & point.keys())
 
     def _params(self, point: Point, number: int) -> Params:
         """Where a parameter is on but has no value, the middle stands in, or each category in turn."""
