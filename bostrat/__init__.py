@@ -3,6 +3,7 @@
 Names are imported on first use, so that a worker loads only `bostrat.run.worker`.
 """
 
+lazy import bostrat.parts as parts
 lazy from bostrat.errors import BostratError, RecordError, SpaceExhausted, SpecError
 lazy from bostrat.problem import (
     Categorical,
@@ -51,6 +52,7 @@ __all__ = [
     "Trial",
     "list_recipes",
     "optimize",
+    "parts",
     "plots",
     "register_recipe",
     "replay",

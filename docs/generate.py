@@ -9,12 +9,14 @@ from itertools import pairwise
 from pathlib import Path
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+from pydantic_core import to_jsonable_python
 
+from bostrat.parts import Part, Trait
 from bostrat.run.config import Settings
 from bostrat.run.options import Cluster
 from bostrat.spec import Spec
 from bostrat.strategy import Strategy, get_recipe, list_recipes
-from bostrat.strategy.parts import Costed, Part, Trait
+from bostrat.strategy.acquisition import CostAware
 from bostrat.strategy.strategy import SLOTS
 
 FOLDER = Path(__file__).parent
@@ -44,7 +46,7 @@ def recipe_row(name: str) -> list[str]:
     recipe = get_recipe(name)
     filled = recipe.strategy.filled.values()
     needs = {trait for part in filled for trait in part.requires}
-    if any(isinstance(part, Costed) and part.per_cost != "never" for part in filled):
+    if any(isinstance(part, CostAware) and part.per_cost != "never" for part in filled):
         needs.add(Trait.COST)
     extras = [f"the `{part.extra[0]}` extra" for part in filled if part.extra]
     return [
@@ -57,7 +59,12 @@ def recipe_row(name: str) -> list[str]:
 
 
 def part_row(slot: str, name: str, kind: type[Part]) -> list[str]:
-    defaults = {key: field.default for key, field in kind.model_fields.items() if not field.is_required()}
+    fields = {key: field for key, field in kind.model_fields.items() if not field.is_required()}
+    defaults = {
+        key: to_jsonable_python(field.get_default(call_default_factory=True)) for key, field in fields.items()
+    }
+    if slot == "model" and name != "gp":  # they would repeat its prior
+        del defaults["gp_prior"]
     return [slot, f"`{name}`", options(defaults)]
 
 

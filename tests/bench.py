@@ -8,14 +8,14 @@ import torch
 from scipy import stats
 
 import bostrat
-from bostrat.engine.acquisitions import acquire
-from bostrat.engine.job import isolated
-from bostrat.engine.models.dense import DenseGP
-from bostrat.engine.models.kernel import Hyperparameters
-from bostrat.engine.plan import Plan
-from bostrat.engine.surrogate import fit_surrogate
+from bostrat.engine.acquisition.base import acquire
+from bostrat.engine.isolation import isolated
+from bostrat.engine.models.dense.gp import DenseGP
+from bostrat.engine.models.dense.kernel import Hyperparameters
+from bostrat.engine.step import Step
+from bostrat.engine.surrogate import Surrogate
 from bostrat.strategy import Compute
-from bostrat.study.client import Snapshot
+from bostrat.study.client import EngineClient
 
 GRID = np.linspace(0, 1, 21)[:, None]
 INPUTS = [0.0, 0.25, 0.6, 0.8, 1.0]
@@ -27,7 +27,7 @@ def tensor(values):
 
 
 def job_of(study):
-    return Snapshot.of(study._state).job(study.choice.strategy, Compute(), trusted=True)
+    return EngineClient.of(study._state, study.choice.strategy, Compute(), trusted=True).loaded
 
 
 class Bench:
@@ -43,8 +43,8 @@ class Bench:
         )
         self.job = job_of(study)
         with isolated(self.job):
-            self.plan = Plan(self.job)
-            fitted = fit_surrogate(self.plan, self.plan.trials)
+            self.step = Step(self.job)
+            fitted = Surrogate.fit(self.step, self.step.data.trials)
         # A set kernel keeps the posterior wide enough for the references to be accurate.
         gp = fitted.model
         ones, lengthscales = (
@@ -53,7 +53,7 @@ class Bench:
         )
         hyper = Hyperparameters(lengthscales, ones, ones, 0.1 * ones, gp.hyper.mean)
         self.model = DenseGP(gp.X, gp.Y, gp.Y_noise, hyper, gp.noise)
-        self.surrogate = replace(fitted, model=self.model, hyper=hyper, values=self.model.fitted)
+        self.surrogate = replace(fitted, model=self.model, kernel=hyper, values=self.model.fitted)
         self.grid = np.hstack([GRID, np.ones((21, len(parameters) - 1))])
         posterior = self.model.latent(tensor(self.grid))
         self.means, self.covariances = posterior.mean.numpy().T, posterior.covariance().numpy()
@@ -65,8 +65,10 @@ class Bench:
     def scores(self, X=None, pending=None):
         """Never as logarithms."""
         with isolated(self.job):
-            score = acquire(self.surrogate, self.plan, None if pending is None else tensor(pending))
-            values = score(self.plan, self.grid if X is None else X)
+            score = acquire(
+                replace(self.surrogate, X_pending=None if pending is None else tensor(pending)), self.step
+            )
+            values = score(self.step, self.grid if X is None else X)
         return np.exp(values) if score.log else values
 
     def samples(self, output=0):

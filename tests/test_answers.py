@@ -41,7 +41,7 @@ def test_the_density_of_the_hyperparameters_has_the_right_gradient():
     rng = np.random.default_rng(0)
     X = rng.random((12, 2))
     (output,) = Outputs(job_of(study_of(X, bowl(X) + rng.normal(0, 0.05, 12)))).objectives
-    density = density_of(output.plan, output.data, output.whole.modes[:1])
+    density = density_of(output.step, output.data, output.whole.modes[:1])
     for theta in density.starts[0] + rng.normal(0, 0.5, (3, 1, density.starts.shape[1])):
         steps = 1e-5 * np.eye(theta.shape[1])
         slopes = [
@@ -121,7 +121,7 @@ def test_a_few_outliers_among_many_good_results_leave_the_model_trusted():
     y[[5, 200, 411]] += 6
     diagnosis = study_of(X, y).diagnose()
     assert diagnosis.trusted
-    assert set(diagnosis.inspections["y"].odd) == {5, 200, 411}
+    assert set(diagnosis.inspections["y"].outliers) == {5, 200, 411}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -160,7 +160,7 @@ def test_a_fault_that_is_not_numerical_is_raised_before_any_budget_is_spent(erro
 
     X = np.linspace(0, 1, 6)[:, None]
     study = study_of(X, bowl(X))
-    monkeypatch.setattr("bostrat.engine.models.likelihood.fit", fail)
+    monkeypatch.setattr("bostrat.engine.models.dense.likelihood.fit", fail)
     with pytest.raises(type(error)):
         study.ask()
     assert study.budget_used == 0

@@ -10,7 +10,7 @@ from botorch.test_functions.multi_objective import BraninCurrin
 from scipy.spatial.distance import pdist
 
 import bostrat
-from bostrat.engine import regions
+from bostrat.engine.surrogate import Surrogate
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 
@@ -136,12 +136,12 @@ def test_a_mixture_holds_no_dust(seed):
 def test_a_default_ask_leaves_the_globals_alone_even_while_it_runs(monkeypatch):
     study = study_of({"x": UNIT})
     study.add({"x": x, "y": (x - 0.3) ** 2} for x in np.linspace(0, 1, 6))
-    seen, fit = [], regions.fit_surrogate
+    seen, fit = [], Surrogate.fit
 
     def look():
         return torch.get_default_dtype(), torch.get_rng_state().tolist(), random.getstate()
 
-    monkeypatch.setattr(regions, "fit_surrogate", lambda *given: seen.append(look()) or fit(*given))
+    monkeypatch.setattr(Surrogate, "fit", lambda *given: seen.append(look()) or fit(*given))
     before = look()
     study.ask()
     assert seen == [before]

@@ -8,13 +8,12 @@ from bench import GRID, Bench, improvement, tensor
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from bostrat.engine.acquisitions import acquire
-from bostrat.engine.batches import fill
-from bostrat.engine.batches.joint import added_improvement
-from bostrat.engine.batches.portfolios import medoids
-from bostrat.engine.job import isolated
-from bostrat.engine.regions import Site
-from bostrat.engine.search.domain import Box
+from bostrat.engine.acquisition.base import acquire
+from bostrat.engine.batch.joint import added_improvement
+from bostrat.engine.batch.msmr import medoids
+from bostrat.engine.domain import Box
+from bostrat.engine.isolation import isolated
+from bostrat.engine.regions.subproblem import Subproblem
 
 
 def correlation(lengthscale=0.25):
@@ -30,13 +29,12 @@ def gains(bench):
 
 def one_round(bench, n):
     """The grid rows that the recipe's batch rule picks."""
-    bench.plan.grow(n)
+    bench.step.candidates.resize(n)
     with isolated(bench.job):
-        sites = [Site(bench.surrogate, Box.whole(1))]
-        fill(bench.plan.strategy.batch, bench.plan, sites)
-        while bench.plan.strategy.batch.name in ("pei", "eimi") and bench.plan.remaining:
-            fill(bench.plan.strategy.batch, bench.plan, sites)
-    return [round(20 * x[0]) for x in bench.plan.picks]
+        step, subproblems = bench.step, [Subproblem(bench.surrogate, Box.whole(1))]
+        for _ in range(n if step.strategy.batch.name in ("pei", "eimi") else 1):
+            step.candidates.collect(step.strategy.batch.select(subproblems, step))
+    return [round(20 * x[0]) for x in bench.step.candidates.points]
 
 
 def test_pseudo_expected_improvement():
@@ -70,8 +68,8 @@ def fast_joint_improvement(bench, rows):
 def test_what_a_point_adds_to_the_fast_joint_improvement():
     bench, others, rows = Bench("fq-ei"), [7, 18], [2, 3, 9, 10, 14]
     with isolated(bench.job):
-        log_gain = acquire(bench.surrogate, bench.plan).function
-        added = added_improvement(bench.surrogate, log_gain, tensor(GRID[others]), 3)(bench.plan, GRID[rows])
+        log_gain = acquire(bench.surrogate, bench.step).function
+        added = added_improvement(bench.surrogate, log_gain, tensor(GRID[others]), 3)(bench.step, GRID[rows])
     base = fast_joint_improvement(bench, others)
     assert np.exp(added) == pytest.approx(
         [fast_joint_improvement(bench, [*others, row]) - base for row in rows]

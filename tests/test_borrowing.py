@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 import bostrat
 from bostrat.cli import app
-from bostrat.engine.job import isolated
-from bostrat.engine.plan import Plan
-from bostrat.engine.surrogate import fit_surrogate
+from bostrat.engine.isolation import isolated
+from bostrat.engine.step import Step
+from bostrat.engine.surrogate import Surrogate
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 PROBLEM = {"parameters": {"a": UNIT, "b": UNIT}, "objectives": {"loss": "minimize"}}
@@ -56,15 +56,15 @@ def pooled(lender):
         for params in ({"a": a, "b": 7 * a % 1} for a in np.linspace(0, 1, 12))
     )
     with isolated(job := job_of(study)):
-        plan = Plan(job)
-        return study, fit_surrogate(plan, plan.results).model
+        step = Step(job)
+        return study, Surrogate.fit(step, step.data.results).model
 
 
 def test_the_posterior_is_that_of_one_stock_gp_over_both_tasks():
     _, model = pooled(related())
     points = torch.rand(5, 2, generator=torch.Generator().manual_seed(0)).double()
-    expected = model.gp.to_gpytorch().posterior(torch.column_stack([points, torch.zeros(5)]))
-    assert model.gp.X[:, 2].tolist() == [0] * 12 + [1] * 40
+    expected = model.model.to_gpytorch().posterior(torch.column_stack([points, torch.zeros(5)]))
+    assert model.model.X[:, 2].tolist() == [0] * 12 + [1] * 40
     assert torch.allclose(model.posterior(points).mean, expected.mean, atol=1e-6)
     assert torch.allclose(model.posterior(points).variance, expected.variance, atol=1e-6)
 
@@ -73,7 +73,7 @@ def test_the_model_learns_how_related_a_task_is_whatever_its_units():
     unrelated = bostrat.optimize(lambda p: math.cos(9 * p["b"]) * p["a"], PROBLEM, "sobol", seed=1, budget=40)
     rescaled = [trial.params | {"loss": 1e-6 * trial.values["loss"] - 3} for trial in related().trials]
     (study, near), (twin, _), (_, far) = map(pooled, (related(), rescaled, unrelated))
-    assert near.gp.hyper.lengthscale[0, 2] > 4 * far.gp.hyper.lengthscale[0, 2]
+    assert near.model.hyper.lengthscale[0, 2] > 4 * far.model.hyper.lengthscale[0, 2]
     point = {"a": 0.6, "b": 0.7}
     assert study.predict(point)["loss"].item() == pytest.approx(loss(point), abs=0.05)
     assert twin.predict(point)["loss"].item() == pytest.approx(study.predict(point)["loss"].item(), abs=1e-3)

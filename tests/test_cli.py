@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import bostrat
 from bostrat.cli import app
-from bostrat.strategy import VALIDATED_ON
+from bostrat.strategy.versions import VALIDATED_ON
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 RECORD = "runs/tune.jsonl"

@@ -7,9 +7,10 @@ import shutil
 import pytest
 
 import bostrat
+from bostrat.parts import Trait
 from bostrat.problem import Execution
 from bostrat.strategy import get_recipe, recipes_for
-from bostrat.strategy.parts import SaasModel, Trait
+from bostrat.strategy.model import SaasGP
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 MIXED = {
@@ -117,7 +118,7 @@ def quick(recipe):
         "iterations": 5,
         "fit_iterations": 10,
     }
-    if isinstance(strategy_of(recipe).model, SaasModel):
+    if isinstance(strategy_of(recipe).model, SaasGP):
         options |= {"warmup": 4, "draws": 4, "thinning": 2}
     settings = {
         option for part in strategy_of(recipe).to_dict().values() if isinstance(part, dict) for option in part
@@ -211,7 +212,7 @@ def test_a_campaign_outlives_gaps_early_stops_and_an_amendment(recipe):
         "solver": {"type": "categorical", "values": ["sgd", "lion"]},
     }
     constrained = fields | {"outcome_constraints": ["load <= 0.9"]}
-    slow = isinstance(strategy_of(recipe).model, SaasModel)  # each output compiles a sampler of its own
+    slow = isinstance(strategy_of(recipe).model, SaasGP)  # each output compiles a sampler of its own
     served = recipe in recipes_for(bostrat.Problem.from_dict(constrained))
     study.amend(constrained if served and not slow else fields)
     study.tell(partial, {"gain": 9, "seconds": 1}, partial=True)

@@ -9,10 +9,10 @@ from bench import GRID, INPUTS, Bench, improvement, job_of, tensor
 from scipy import optimize, stats
 
 import bostrat
-from bostrat.engine.acquisitions.gittins import index
-from bostrat.engine.cost import log_cost_of
-from bostrat.engine.job import isolated
-from bostrat.engine.plan import Plan
+from bostrat.engine.acquisition.gittins import index
+from bostrat.engine.isolation import isolated
+from bostrat.engine.models.cost import log_cost_of
+from bostrat.engine.step import Step
 
 LINE = {"parameters": {"x": {"type": "real", "bounds": [0, 1]}}, "objectives": {"y": "maximize"}}
 COST = 1 + 9 * GRID[:, 0]
@@ -35,7 +35,7 @@ def test_improvement_per_cost():
 
 def test_cooling_follows_the_share_of_the_budget_that_is_left():
     bench = Bench({"name": "logei", "per_cost": "cooled"}, cost="1 + 9 * x", budget=4)
-    bench.plan.picks.append(GRID[1])
+    bench.step.candidates.points.append(GRID[1])
     assert bench.scores() == pytest.approx(plain(bench) / COST**0.75, abs=1e-6)
 
 
@@ -43,7 +43,7 @@ def test_a_measured_cost_is_learned_in_its_own_units():
     study = bostrat.Study(LINE | {"cost": "time"}, "ei-per-cost")
     study.add({"x": x, "y": x, "time": 500 * math.exp(3 * x)} for x in INPUTS)
     with isolated(job := job_of(study)):
-        logs = log_cost_of(Plan(job))(tensor([[0.1], [0.9]]))
+        logs = log_cost_of(Step(job))(tensor([[0.1], [0.9]]))
     assert logs.exp().tolist() == pytest.approx([500 * math.exp(0.3), 500 * math.exp(2.7)], rel=0.1)
 
 
@@ -70,7 +70,7 @@ def test_the_price_of_pbgi_is_in_the_users_units():
 
 def test_the_price_falls_as_the_gains_dry_up():
     study = bostrat.optimize(lambda p: -((p["x"] - 0.3) ** 2), LINE, "pbgi", seed=0, budget=14)
-    assert study._state.state["price"] <= 0.1 / 16
+    assert study._state.part_states["price"] <= 0.1 / 16
     assert study.best().params["x"] == pytest.approx(0.3, abs=0.01)
 
 

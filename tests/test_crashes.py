@@ -12,7 +12,7 @@ from contextlib import suppress
 import pytest
 
 from bostrat import Study, optimize, replay
-from bostrat.engine.job import isolated
+from bostrat.engine.isolation import isolated
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.loop import run
 from bostrat.run.options import Options

@@ -13,13 +13,14 @@ from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from torch.testing import assert_close
 
-from bostrat.engine.acquisitions.base import log_improvement
-from bostrat.engine.models import likelihood
-from bostrat.engine.models.dense import DenseGP
-from bostrat.engine.models.kernel import Hyperparameters
+from bostrat import Strategy
+from bostrat.engine.acquisition.base import log_improvement
+from bostrat.engine.models.dense import likelihood
+from bostrat.engine.models.dense.gp import DenseGP
+from bostrat.engine.models.dense.kernel import Hyperparameters
+from bostrat.engine.models.dense.prior import Prior
 from bostrat.engine.models.posterior import Stacked
-from bostrat.engine.models.prior import Prior
-from bostrat.engine.models.warps import candidate_warps
+from bostrat.engine.models.transforms import candidate_transforms
 from bostrat.problem import Real, Space
 
 
@@ -41,7 +42,7 @@ def stock(output, X=X, Y=Y, noise=NOISE):
     trend = ScaleKernel(RBFKernel(ard_num_dims=3)).double()
     detail = ScaleKernel(MaternKernel(nu=2.5, ard_num_dims=3)).double()
     trend.base_kernel.lengthscale, trend.outputscale = HYPER.lengthscale[output], HYPER.trend[output]
-    detail.base_kernel.lengthscale = HYPER.lengthscale[output] / HYPER.fineness[output]
+    detail.base_kernel.lengthscale = HYPER.lengthscale[output] / HYPER.lengthscale_ratio[output]
     detail.outputscale = HYPER.detail[output]
     kernel = trend + detail
     model = SingleTaskGP(X, Y[:, [output]], noise[:, [output]], covar_module=kernel, outcome_transform=None)
@@ -129,7 +130,7 @@ def test_fitted_values_are_the_posterior_mean():
 
 def targets_and_theta():
     inferred = (torch.arange(15) % 2).double().expand(2, -1)
-    scales = HYPER.fineness, HYPER.detail / HYPER.trend, HYPER.trend, torch.full((2,), 0.05).double()
+    scales = HYPER.lengthscale_ratio, HYPER.detail / HYPER.trend, HYPER.trend, torch.full((2,), 0.05).double()
     theta = torch.column_stack([HYPER.lengthscale, *scales]).log()
     return likelihood.Targets(Y.T, NOISE.T, inferred), theta
 
@@ -166,7 +167,7 @@ def test_likelihood_gradient_equals_finite_differences():
 
 
 def test_the_priors_gradient_equals_finite_differences():
-    prior = Prior.of(Space(dict.fromkeys("abcd", Real(bounds=(0, 1)))), 1e-8)
+    prior = Prior.of(Strategy().model, Space(dict.fromkeys("abcd", Real(bounds=(0, 1)))), np.empty((0, 4)))
     theta = prior.centre + 2 * rand(3, 8, seed=13).numpy() - 1
     slopes = [
         (prior.penalty(theta + step)[0] - prior.penalty(theta - step)[0]) / 2e-6 for step in 1e-6 * np.eye(8)
@@ -182,7 +183,7 @@ def test_the_fit_finds_the_relevant_input_and_the_noise():
     targets = likelihood.Targets(
         values[None], torch.full((1, 120), 1e-8).double(), torch.ones(1, 120).double()
     )
-    prior = Prior.of(Space(dict.fromkeys("abcd", Real(bounds=(0, 1)))), 1e-8)
+    prior = Prior.of(Strategy().model, Space(dict.fromkeys("abcd", Real(bounds=(0, 1)))), np.empty((0, 4)))
     (theta,), _ = likelihood.fit(prior.centre[None], inputs, targets, prior, 100)
     assert np.exp(theta[1:4]).min() > 8 * np.exp(theta[0])
     assert np.exp(theta[-1] / 2) == pytest.approx(0.1, rel=0.25)
@@ -214,7 +215,7 @@ def test_botorchs_optimiser_runs_on_it():
 def test_warps_are_standardised_invertible_and_free_of_units(role):
     values = 2 - np.exp(4 * X[:, 0].numpy())
     for warp, rescaled in zip(
-        *(candidate_warps(unit * values, X.numpy(), role) for unit in (1, 1e-30)), strict=True
+        *(candidate_transforms(unit * values, X.numpy(), role) for unit in (1, 1e-30)), strict=True
     ):
         warped = warp(values)
         assert (warped.mean(), warped.std()) == pytest.approx((0, 1), abs=1e-9)
@@ -229,7 +230,7 @@ def test_warps_are_standardised_invertible_and_free_of_units(role):
 @pytest.mark.parametrize("role", ["objective", "constraint", "linear"])
 def test_penalties_leave_ordinary_values_distinguishable(role, penalties):
     values = np.concatenate([np.linspace(0, 1, 15), penalties]) * (1 if role == "constraint" else -1)
-    for warp in candidate_warps(values, rand(len(values), 2).numpy(), role):
+    for warp in candidate_transforms(values, rand(len(values), 2).numpy(), role):
         assert np.ptp(warp(values[:15])) > 1
         assert np.isfinite(warp(values)).all()
 
@@ -237,4 +238,4 @@ def test_penalties_leave_ordinary_values_distinguishable(role, penalties):
 def test_a_converged_cluster_is_not_mistaken_for_the_ordinary_values():
     inputs = np.vstack([0.5 + 1e-9 * rand(20, 2).numpy(), rand(10, 2, seed=1).numpy()])
     values = -np.linalg.norm(inputs - 0.5, axis=1)
-    assert len(np.unique(candidate_warps(values, inputs, "objective")[0](values[20:]))) == 10
+    assert len(np.unique(candidate_transforms(values, inputs, "objective")[0](values[20:]))) == 10

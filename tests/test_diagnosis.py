@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 import bostrat
 from bostrat.cli import app
-from bostrat.engine.job import isolated
-from bostrat.engine.models.dense import DenseGP
-from bostrat.engine.plan import Plan
-from bostrat.engine.surrogate import fit_surrogate
+from bostrat.engine.isolation import isolated
+from bostrat.engine.models.dense.gp import DenseGP
+from bostrat.engine.step import Step
+from bostrat.engine.surrogate import Surrogate
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 PROBLEM = {"parameters": dict.fromkeys("abc", UNIT), "objectives": {"y": "minimize"}}
@@ -58,8 +58,8 @@ def test_a_converged_run_raises_no_alarm():
 
 def test_leaving_one_out_in_closed_form_is_leaving_each_out():
     with isolated(job := job_of(studied(blur=1, n=10))):
-        plan = Plan(job)
-        gp = fit_surrogate(plan, plan.results).model
+        step = Step(job)
+        gp = Surrogate.fit(step, step.data.results).model
     means, deviations = gp.leave_one_out()
     for row in range(10):
         rest = torch.arange(10) != row
@@ -95,7 +95,7 @@ def test_a_typo_is_named_by_its_trial_until_it_is_corrected(slip, blur):
     right = study.trial(17).values["y"]
     study.tell(17, slip(right), correction=True)
     assert [each.subjects for each in study.diagnose().findings if each.kind == "odd"] == [(17,)]
-    assert study.diagnose().inspections["y"].odd[17] == pytest.approx(right, abs=3)
+    assert study.diagnose().inspections["y"].outliers[17] == pytest.approx(right, abs=3)
     study.tell(17, right, correction=True)
     assert alarms(study) == {}
 
@@ -104,7 +104,7 @@ def test_two_typos_do_not_hide_each_other():
     study = studied()
     study.tell(3, 0, correction=True)
     study.tell(30, 600, correction=True)
-    assert set(study.diagnose().inspections["y"].odd) == {3, 30}
+    assert set(study.diagnose().inspections["y"].outliers) == {3, 30}
 
 
 def test_a_typo_in_a_constrained_outcome_is_found_too():
@@ -124,7 +124,8 @@ def test_lengthscales_that_never_moved(monkeypatch):
     study.add(trial.params | trial.values | {"c": 0.3} for trial in studied().trials)
     assert alarms(study) == {"unlearned": ("c",)}
     monkeypatch.setattr(
-        "bostrat.engine.models.likelihood.minimise", lambda _, starts, *__: (starts, np.zeros(len(starts)))
+        "bostrat.engine.models.dense.likelihood.minimise",
+        lambda _, starts, *__: (starts, np.zeros(len(starts))),
     )
     assert alarms(studied())["unlearned"] == ("a", "b", "c")
 

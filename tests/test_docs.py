@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 import bostrat
 from bostrat.cli import app
 from bostrat.run.config import Settings
-from bostrat.strategy import catalogue
+from bostrat.strategy import recipes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,7 +69,7 @@ def objective(params):
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(catalogue, "_CATALOGUE", dict(catalogue._CATALOGUE))
+    monkeypatch.setattr(recipes, "_CATALOGUE", dict(recipes._CATALOGUE))
 
 
 @having("python")

@@ -5,7 +5,7 @@ import pytest
 from bench import job_of, tensor
 
 import bostrat
-from bostrat.engine.plan import Plan
+from bostrat.engine.step import Step
 
 PROBLEM = {
     "parameters": {f"x{i}": {"type": "real", "bounds": [-1, 1]} for i in range(40)},
@@ -19,7 +19,7 @@ def run(recipe, seed=0):
         lambda p: (p["x3"] - 0.2) ** 2, PROBLEM, {"name": recipe} | QUICK, seed, budget=9
     )
     assert study.fallbacks == []
-    return study.to_frame()[list(PROBLEM["parameters"])].to_numpy(), Plan(job_of(study)).domain
+    return study.to_frame()[list(PROBLEM["parameters"])].to_numpy(), Step(job_of(study)).domain
 
 
 def test_alebo_stays_in_one_subspace_of_the_pseudo_inverse_of_unit_columns():

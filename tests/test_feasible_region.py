@@ -12,10 +12,10 @@ from scipy import stats
 
 import bostrat
 from bostrat import Categorical, Integer, Ordinal
-from bostrat.engine import pools
-from bostrat.engine.search.backtrack import BacktrackingSearch
-from bostrat.engine.search.domain import Box, Domain
-from bostrat.engine.search.uniform import stratified
+from bostrat.engine.domain import Box, Domain
+from bostrat.engine.optim import pools
+from bostrat.engine.optim.backtrack import BacktrackingSearch
+from bostrat.engine.optim.uniform import stratified
 from bostrat.problem import Space
 
 UNIT = {"type": "real", "bounds": [0, 1]}

@@ -13,17 +13,18 @@ from botorch.utils.multi_objective.box_decompositions import NondominatedPartiti
 from scipy import integrate, stats
 
 import bostrat
-from bostrat.engine.acquisitions.basic import gp_ucb_beta, log_target_improvement
-from bostrat.engine.acquisitions.lookahead import expected_rise
-from bostrat.engine.acquisitions.thompson import draw
-from bostrat.engine.batches.repelling import log_penalty
-from bostrat.engine.cost import log_cost_of
-from bostrat.engine.job import isolated
-from bostrat.engine.models.dense import DenseGP
-from bostrat.engine.models.kernel import Hyperparameters
-from bostrat.engine.plan import Plan
-from bostrat.engine.schedules.density import log_density
-from bostrat.engine.schedules.halving import bracket_sizes
+from bostrat.engine.acquisition.improvement import log_target_improvement
+from bostrat.engine.acquisition.knowledge_gradient import expected_rise
+from bostrat.engine.acquisition.thompson import draw
+from bostrat.engine.acquisition.ucb import gp_ucb_beta
+from bostrat.engine.batch.penalization import log_penalty
+from bostrat.engine.generators.hyperband import bracket_sizes
+from bostrat.engine.generators.tpe import log_density
+from bostrat.engine.isolation import isolated
+from bostrat.engine.models.cost import log_cost_of
+from bostrat.engine.models.dense.gp import DenseGP
+from bostrat.engine.models.dense.kernel import Hyperparameters
+from bostrat.engine.step import Step
 
 
 @pytest.mark.parametrize(("recipe", "expected"), [("ei", 0.084), ("logei", 0.084), ("pi", 0.274)])
@@ -81,7 +82,9 @@ def test_confidence_bound(beta, value):
 @pytest.mark.parametrize("recipe", ["kriging-believer", "gp-bucb"])
 def test_believing_keeps_the_mean_and_removes_the_variance(recipe):
     bench = Bench(recipe)
-    mean, deviation = bench.surrogate.believing(bench.plan, GRID[[8]]).model.marginals(tensor(GRID))
+    mean, deviation = bench.surrogate.condition_on_pending(bench.step, GRID[[8]]).model.marginals(
+        tensor(GRID)
+    )
     assert mean[:, 0].numpy() == pytest.approx(bench.mean)
     expected = bench.deviation**2 - bench.covariance[8] ** 2 / bench.covariance[8, 8]
     assert deviation[:, 0].numpy() ** 2 == pytest.approx(expected, abs=1e-6)
@@ -89,7 +92,9 @@ def test_believing_keeps_the_mean_and_removes_the_variance(recipe):
 
 def test_a_lie_moves_the_mean_by_the_kriging_update():
     bench = Bench("constant-liar")
-    mean, _ = bench.surrogate.believing(bench.plan, GRID[[8]], tensor(-2.0)).model.marginals(tensor(GRID))
+    mean, _ = bench.surrogate.condition_on_pending(bench.step, GRID[[8]], tensor(-2.0)).model.marginals(
+        tensor(GRID)
+    )
     expected = bench.mean + bench.covariance[8] / bench.covariance[8, 8] * (-2 - bench.mean[8])
     assert mean[:, 0].numpy() == pytest.approx(expected, abs=1e-5)
 
@@ -182,7 +187,7 @@ def test_a_measured_cost_is_learned():
     study.add({"x": x, "y": x, "time": 5 * math.exp(3 * x)} for x in INPUTS)
     job = job_of(study)
     with isolated(job):
-        logs = log_cost_of(Plan(job))(tensor([[0.1], [0.9]]))
+        logs = log_cost_of(Step(job))(tensor([[0.1], [0.9]]))
     assert float(logs[1] - logs[0]) == pytest.approx(3 * 0.8, rel=0.05)
 
 
@@ -243,7 +248,7 @@ def test_predictive_entropy_follows_a_simulation():
 def test_joint_entropy_truncates_the_posterior_given_each_optimum(monkeypatch):
     bench = Bench({"name": "jes", "optima": 1}, noise=0.5)
     monkeypatch.setattr(
-        "bostrat.engine.acquisitions.entropy.draw", lambda model, X, count: 1.8 * (X[None] == 0.4).double()
+        "bostrat.engine.acquisition.entropy.draw", lambda model, X, count: 1.8 * (X[None] == 0.4).double()
     )
     gain, noise = bench.covariance[8] / (bench.covariance[8, 8] + 1e-4), float(bench.model.noise)
     mean, variance = (
@@ -274,7 +279,7 @@ TWO = {
 
 def warped_reference(bench):
     return np.array(
-        [float(warp(value)) for warp, value in zip(bench.surrogate.warps, (-4, -0.5), strict=True)]
+        [float(warp(value)) for warp, value in zip(bench.surrogate.transforms, (-4, -0.5), strict=True)]
     )
 
 
@@ -285,7 +290,7 @@ def test_hypervolume_improvement_equals_botorch(third):
         objectives=TWO["objectives"] | {name: {"goal": goal, "reference": 2} for name, goal in third.items()},
     )
     reference = [
-        float(warp(value)) for warp, value in zip(bench.surrogate.warps, (-4, -0.5, -2), strict=False)
+        float(warp(value)) for warp, value in zip(bench.surrogate.transforms, (-4, -0.5, -2), strict=False)
     ]
     cells = NondominatedPartitioning(tensor(reference), bench.surrogate.values)
     expected = ExpectedHypervolumeImprovement(bench.model, reference, cells)(tensor(GRID[:, None]))

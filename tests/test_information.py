@@ -1,6 +1,7 @@
 """Entropy search, and the multi-fidelity methods that build on it or on curves."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,12 +9,12 @@ from bench import GRID, NORMALS, Bench, job_of, tensor
 from scipy import stats
 
 import bostrat
-from bostrat.engine.acquisitions.fidelity import cheapest_in_doubt
-from bostrat.engine.acquisitions.lookahead import trace_aware_gradient
-from bostrat.engine.acquisitions.representers import Information
-from bostrat.engine.cost import log_cost_of
-from bostrat.engine.job import isolated
-from bostrat.engine.plan import Plan
+from bostrat.engine.acquisition.entropy_search import Information
+from bostrat.engine.acquisition.knowledge_gradient import trace_aware_gradient
+from bostrat.engine.acquisition.multi_fidelity import cheapest_in_doubt
+from bostrat.engine.isolation import isolated
+from bostrat.engine.models.cost import log_cost_of
+from bostrat.engine.step import Step
 
 FIDELITY = {
     "extra": {"s": {"type": "real", "bounds": [0, 1], "step": 0.25, "fidelity": 1}},
@@ -51,7 +52,7 @@ def test_entropy_search_against_conditioning_on_each_result(point):
 @pytest.mark.parametrize(("traced", "levels"), [(False, [0, 0.9]), (True, [0, 0.45, 0.9])])
 def test_the_trace_aware_gradient_against_simulation(traced, levels):
     bench = Bench("takg", noise=1.0, lengthscale=0.3, **FIDELITY)
-    bench.plan.traces = [object()] * traced
+    bench.step.data = replace(bench.step.data, traces=[object()] * traced)
     mean, covariance = joint(bench, np.vstack([[[0.4, s] for s in levels], bench.grid]))
 
     def expected_best(k):
@@ -60,8 +61,8 @@ def test_the_trace_aware_gradient_against_simulation(traced, levels):
         return (mean[len(levels) :] + shifts).max(axis=1).mean()
 
     with isolated(bench.job):
-        found = trace_aware_gradient(bench.surrogate, bench.plan, 4096)(
-            bench.plan, np.array([[0.4, 0.9], [0.4, 0]])
+        found = trace_aware_gradient(bench.surrogate, bench.step, 4096)(
+            bench.step, np.array([[0.4, 0.9], [0.4, 0]])
         )
     assert found[0] == pytest.approx(expected_best(len(levels)) - expected_best(1), rel=0.03)
     assert found[1] < 0.005 < found[0]
@@ -76,9 +77,12 @@ def test_curves_that_end_at_the_fidelity_are_modelled_and_never_recommended():
     for trial, steps in zip(study.ask(2), (range(10), range(100)), strict=True):
         curve = [(step, -step) for step in steps]
         study.tell(trial.id, 5, params={"epochs": 9}, execution=bostrat.Execution(curve=curve))
-    plan = Plan(job_of(study))
-    assert [(each.params["epochs"], each.values) for each in plan.traces] == [(3, {"y": -3}), (6, {"y": -6})]
-    assert plan.rows(plan.results)[2:] == pytest.approx(np.array([[0.5, 2 / 8], [0.5, 5 / 8]]))
+    step = Step(job_of(study))
+    assert [(each.params["epochs"], each.values) for each in step.data.traces] == [
+        (3, {"y": -3}),
+        (6, {"y": -6}),
+    ]
+    assert step.data.inputs(step.data.results)[2:] == pytest.approx(np.array([[0.5, 2 / 8], [0.5, 5 / 8]]))
     assert study.best().observed == 5
 
 
@@ -86,13 +90,13 @@ def test_curves_that_end_at_the_fidelity_are_modelled_and_never_recommended():
 def test_boca_takes_the_cheapest_fidelity_that_is_in_doubt(known):
     bench, beta, levels = Bench("boca", lengthscale=1.0, **FIDELITY), 9, np.linspace(0, 1, 5)
     X = np.column_stack([np.full(5, 0.4), levels])
-    surrogate = bench.surrogate.believing(bench.plan, X[np.isin(levels, known)])
+    surrogate = bench.surrogate.condition_on_pending(bench.step, X[np.isin(levels, known)])
     r = 1 - levels
     correlation = ((1 + 5**0.5 * r + 5 * r**2 / 3) * np.exp(-(5**0.5) * r) + 0.1 * np.exp(-(r**2) / 2)) / 1.1
     gap, ratio = np.sqrt((1 - correlation**2).clip(min=0)), (0.05 + levels) / 1.05
     in_doubt = surrogate.model.marginals(tensor(X))[1][:, 0].numpy() > 1.1**0.5 * gap * ratio ** (1 / 4)
     expected = [*levels[in_doubt & (gap > gap.max() / beta**0.5)], 1][0]
-    found = cheapest_in_doubt(surrogate, bench.plan, log_cost_of(bench.plan), beta, X[-1])
+    found = cheapest_in_doubt(surrogate, bench.step, log_cost_of(bench.step), beta, X[-1])
     assert found == pytest.approx([0.4, expected])
     assert (expected == 0) == (not known)
 

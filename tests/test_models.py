@@ -10,11 +10,11 @@ from scipy import special, stats
 from scipy.spatial.distance import cdist
 
 import bostrat
-from bostrat.engine.job import isolated
-from bostrat.engine.models.sampling import hamiltonian
-from bostrat.engine.models.warps import PowerWarp, candidate_warps
-from bostrat.engine.plan import Plan
-from bostrat.engine.surrogate import fit_surrogate
+from bostrat.engine.isolation import isolated
+from bostrat.engine.models.hmc import hamiltonian
+from bostrat.engine.models.transforms import YeoJohnson, candidate_transforms
+from bostrat.engine.step import Step
+from bostrat.engine.surrogate import Surrogate
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 PLANE = {"parameters": {"a": UNIT, "b c": UNIT}, "objectives": {"y": "maximize"}}
@@ -31,9 +31,9 @@ def studied(function, recipe, problem=PLANE, n=20):
 
 def fitted(function=lambda a, b: math.sin(4 * a) + a * b, problem=PLANE, n=20, **recipe):
     with isolated(job := job_of(studied(function, {"name": "kernel"} | recipe, problem, n))):
-        plan = Plan(job)
-        (model,) = fit_surrogate(plan, plan.results).model.models
-    assert plan.fallbacks == []
+        step = Step(job)
+        (model,) = Surrogate.fit(step, step.data.results).model.models
+    assert step.fallbacks == []
     return model
 
 
@@ -189,11 +189,11 @@ def test_the_kernel_search_finds_a_period_and_keeps_its_choice():
         40,
     )
     study.ask()
-    (found,) = study._state.state["kernels"].values()
+    (found,) = study._state.part_states["kernels"].values()
     assert "periodic" in found["kernel"]
     study.tell(40, 1.0)
     study.ask()
-    assert list(study._state.state["kernels"].values()) == [found]
+    assert list(study._state.part_states["kernels"].values()) == [found]
 
 
 def test_input_warping_is_kumaraswamys_and_stretches_where_the_function_is_fast():
@@ -223,7 +223,7 @@ def test_the_forest_has_the_moments_of_its_leaves():
 
 def test_the_power_warp_is_scipys_and_inverts():
     values = 1e3 - np.random.default_rng(0).gamma(6, size=50)
-    warp = PowerWarp.fit(candidate_warps(values, POINTS, "linear")[0], values)
+    warp = YeoJohnson.fit(candidate_transforms(values, POINTS, "linear")[0], values)
     assert warp(values) == pytest.approx(stats.zscore(stats.yeojohnson(stats.zscore(values))[0]), abs=1e-5)
     assert warp.inverse(warp(values)) == pytest.approx(values)
     assert warp.slope(values) == pytest.approx((warp(values + 1e-5) - warp(values - 1e-5)) / 2e-5, rel=1e-4)

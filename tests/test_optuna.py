@@ -75,7 +75,7 @@ def settings(trials):
 def asks(monkeypatch):
     """Each snapshot that reaches the engine."""
     snapshots, ask = [], apart.ask
-    monkeypatch.setattr(apart, "ask", lambda engine: snapshots.append(engine.snapshot) or ask(engine))
+    monkeypatch.setattr(apart, "ask", lambda engine: snapshots.append(engine.job) or ask(engine))
     return snapshots
 
 
@@ -117,7 +117,7 @@ def test_processes_without_a_seed_share_the_one_drawn_for_their_study(asks):
     for name in ("one", "one", "another"):
         study = new_study(recipe="sobol", seed=None, study_name=name, storage=storage, load_if_exists=True)
         with_results(study, count=1).optimize(bowl, 1)
-    first, second, other = (snapshot.root_seed for snapshot in asks)
+    first, second, other = (snapshot.study_seed for snapshot in asks)
     assert first == second != other
 
 
@@ -382,7 +382,7 @@ def test_workers_that_suggest_at_the_same_moment_do_not_clash(asks, monkeypatch,
     monkeypatch.setattr(apart, "ask", overtaken)
     trial = study.ask(SQUARE)
     assert math.dist(trial.params.values(), Suggestion.of(study.trials[-1]).point.values()) > 0.01
-    assert [snapshot.root_seed for snapshot in asks] == [0, 0]
+    assert [snapshot.study_seed for snapshot in asks] == [0, 0]
 
 
 def test_threads_get_distinct_points_and_keep_their_own_torch_settings():

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import bostrat
 from bostrat.cli import app
-from bostrat.engine.preferences import learned
-from bostrat.engine.schedules.eubo import gain_over
+from bostrat.engine.analysis.preferences import learned
+from bostrat.engine.generators.eubo import gain_over
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 TASTE = {"parameters": {"sugar": UNIT, "salt": UNIT}, "objectives": {"taste": "compare"}}
@@ -51,25 +51,25 @@ def test_a_pair_waits_until_it_is_compared(tmp_path):
 @pytest.mark.parametrize("others", [[[0.5, 0.5]], [[0.5, 0.5], [0.9, 0.1], [0.2, 0.7]]])
 def test_the_expected_utility_of_the_best_option_against_simulation(others):
     study, point = judge(bostrat.Study(TASTE, seed=0), liking, 3), [0.7, 0.9]
-    with learned(job_of(study)) as taste, torch.no_grad():
-        found = gain_over(taste, np.array(others))(tensor([[point]])).item()
-        draws = taste.gp.posterior(tensor([*others, point])).rsample(torch.Size([200_000]))[..., 0]
+    with learned(job_of(study)) as preferences, torch.no_grad():
+        found = gain_over(preferences, np.array(others))(tensor([[point]])).item()
+        draws = preferences.gp.posterior(tensor([*others, point])).rsample(torch.Size([200_000]))[..., 0]
     assert found == pytest.approx((draws.amax(1) - draws[:, :-1].amax(1)).mean().item(), rel=0.1)
 
 
 def test_the_quick_mean_is_botorchs():
     study = judge(bostrat.optimize(measure, TRADE, seed=0, budget=6), lambda trial: trial.params["y"], 4)
-    with learned(job_of(study)) as taste:
+    with learned(job_of(study)) as preferences:
         points = tensor([[0.1, 0.9], [1.2, 0.3]])
-        assert torch.allclose(taste.mean(points), taste.gp.posterior(points).mean[:, 0])
+        assert torch.allclose(preferences.mean(points), preferences.gp.posterior(points).mean[:, 0])
 
 
 def test_the_lengthscale_prior_grows_with_the_inputs():
     def median(inputs):
         study = bostrat.Study(TASTE | {"parameters": {f"x{i}": UNIT for i in range(inputs)}}, seed=0)
         study.compare(*study.pair())
-        with learned(job_of(study)) as taste:
-            return taste.gp.covar_module.base_kernel.lengthscale_prior.loc.exp().item()
+        with learned(job_of(study)) as preferences:
+            return preferences.gp.covar_module.base_kernel.lengthscale_prior.loc.exp().item()
 
     assert median(36) / median(4) == pytest.approx(3)
 

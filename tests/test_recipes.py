@@ -9,7 +9,7 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.models import SingleTaskGP
 
 import bostrat
-from bostrat.strategy import catalogue
+from bostrat.strategy import recipes
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 PLAIN = {"parameters": {"a": UNIT, "b": UNIT}, "objectives": {"y": "minimize"}}
@@ -55,7 +55,7 @@ def started(recipe, **fields):
     ],
 )
 def test_auto_chooses_from_the_description(fields, expected):
-    assert bostrat.Study(PLAIN | fields).explain().startswith(f"Recipe: {expected}\nWhy: ")
+    assert bostrat.Study(PLAIN | fields).explain().startswith(f"Recipe: {expected}")
 
 
 def test_explain_says_what_was_ruled_out_and_gives_every_default():
@@ -68,7 +68,10 @@ def test_auto_records_a_change_of_strategy(tmp_path):
     study = bostrat.Study(PLAIN, seed=0, record=tmp_path / "run.jsonl")
     study.ask(1)
     study.ask(200)
-    assert "from trial 1: essi, because the batch has" in bostrat.Study.load(study.record).explain()
+    assert (
+        "from trial 1: essi with the acquisition aei, because the batch has"
+        in bostrat.Study.load(study.record).explain()
+    )
 
 
 def test_a_refusal_names_the_recipes_that_would_work():
@@ -103,7 +106,7 @@ def test_a_bad_recipe_is_refused_with_a_remedy(recipe, message):
 
 
 def test_a_registered_recipe_is_listed_and_its_record_opens_without_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(catalogue, "_CATALOGUE", dict(catalogue._CATALOGUE))
+    monkeypatch.setattr(recipes, "_CATALOGUE", dict(recipes._CATALOGUE))
     bostrat.register_recipe("bold", bostrat.Strategy(acquisition={"name": "ucb", "beta": 9}))
     assert "bold" in bostrat.list_recipes()
     bostrat.Study(PLAIN, "bold", record=tmp_path / "run.jsonl").add(ROWS)

@@ -7,11 +7,15 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from bench import job_of
 
 import bostrat
-from bostrat.engine.regions import draw_subspaces
-from bostrat.engine.trust import Region
-from bostrat.strategy.parts import TrustRegions
+from bostrat.engine.isolation import isolated
+from bostrat.engine.regions.essi import draw_subspaces
+from bostrat.engine.regions.turbo import resized
+from bostrat.engine.step import Step
+from bostrat.engine.surrogate import Surrogate
+from bostrat.strategy.region import TrustRegion, TuRBO
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 
@@ -92,10 +96,10 @@ def test_essi_fills_more_places_than_there_are_subspaces_with_room():
 
 
 def test_trust_region_constants_follow_the_paper():
-    part, region = TrustRegions(), Region(0.8)
+    part, region = TuRBO(), TrustRegion(0.8)
     lengths = []
     for improved in [True] * 6 + [False, False, False, True] + [False] * 4:
-        region = region.after(part, improved=improved, results=1, patience=4)
+        region = resized(region, part, improved=improved, results=1, tolerance=4)
         lengths.append(region.length)
     assert lengths == [0.8, 0.8] + [1.6] * 11 + [0.8]
     assert part.min_length == 2**-7
@@ -149,20 +153,13 @@ def test_a_small_feasible_region_is_found_and_recommended(recipe):
 
 
 def test_the_joint_model_learns_a_negative_correlation():
-    from bostrat.engine.job import isolated
-    from bostrat.engine.plan import Plan
-    from bostrat.engine.surrogate import fit_surrogate
-    from bostrat.strategy import Compute
-    from bostrat.study.client import Snapshot
-
     study = bostrat.Study(
         box(2, outcome_constraints=["c <= 1"]), {"name": "qlogei", "model": "joint", "warp": False}, seed=0
     )
     step(study, lambda params: dict.fromkeys("yc", math.sin(7 * vector(params).sum())), n=15)
-    job = Snapshot.of(study._state).job(study.choice.strategy, Compute(), trusted=True)
-    with isolated(job):
-        plan = Plan(job)
-        posterior = fit_surrogate(plan, plan.trials).correlated.posterior(plan.tensor([[0.02, 0.97]]))
+    with isolated(job := job_of(study)):
+        ask = Step(job)
+        posterior = Surrogate.fit(ask, ask.data.trials).correlated.posterior(ask.tensor([[0.02, 0.97]]))
     covariance = posterior.distribution.covariance_matrix
     assert covariance[0, 1] / covariance.diagonal().prod().sqrt() < -0.9  # the objective is negated
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bostrat
-from bostrat.engine.analysis.doubts import DRIFT, NOISE, SURPRISE
+from bostrat.engine.analysis.repeats import DRIFT, NOISE, SURPRISE
 from bostrat.engine.repeats import AVERAGING
 from bostrat.problem.replicates import Noise, noise_of
 

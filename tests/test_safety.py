@@ -11,10 +11,10 @@ from linear_operator.utils.errors import NotPSDError
 from scipy import stats
 
 import bostrat
-from bostrat.engine.job import isolated
-from bostrat.engine.plan import Plan
-from bostrat.engine.safety import SafeSet
-from bostrat.engine.schedules import safe
+from bostrat.engine.generators import safeopt
+from bostrat.engine.isolation import isolated
+from bostrat.engine.models.safe_set import SafeSet
+from bostrat.engine.step import Step
 from bostrat.strategy import recipes_for
 
 GRID = np.linspace(0, 10, 51)
@@ -61,9 +61,9 @@ def test_the_sets_and_the_pick_of_safeopt_against_their_definitions():
     expanders = np.array([expands(row) for row in range(len(GRID))])
     maximisers = is_safe & (gain + beta * gain_sd >= (gain - beta * gain_sd)[is_safe].max())
     with isolated(job := job_of(study)):
-        known = SafeSet.of(Plan(job))
+        known = SafeSet.of(Step(job))
         inside, outside = known.survey()
-        found = inside[safe.expanders(known, inside, outside)]
+        found = inside[safeopt.expanders(known, inside, outside)]
     assert np.unique(10 * inside) == pytest.approx(GRID[is_safe])
     assert np.unique(10 * found) == pytest.approx(GRID[expanders])
     assert 0 < expanders.sum() < is_safe.sum()

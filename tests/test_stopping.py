@@ -16,7 +16,7 @@ from bostrat.cli import app
 from bostrat.engine.analysis.ensemble import Component, Ensemble
 from bostrat.engine.analysis.outputs import Outputs
 from bostrat.engine.analysis.stopping import draw_regrets, is_rare, most_gain_per_cost, regret_gap
-from bostrat.engine.job import isolated
+from bostrat.engine.isolation import isolated
 
 
 def line(budget=40, noise="none", **stopping):
@@ -158,7 +158,7 @@ def test_a_rule_that_cannot_be_kept_is_refused(problem, message):
 def output_of(bench):
     """With the bench's model as the one member of its ensemble."""
     (output,) = Outputs(bench.job).objectives
-    member = Component(bench.model, bench.surrogate.warps[0], lambda X: X, lambda X: 0 * X[:, :1])
+    member = Component(bench.model, bench.surrogate.transforms[0], lambda X: X, lambda X: 0 * X[:, :1])
     vars(output)["ensemble"] = Ensemble([member], exact=True, degrees=math.inf)
     return output, member, (3 * np.sin(5 * np.array(INPUTS))).std()
 
@@ -167,14 +167,14 @@ def test_the_most_gain_per_cost_is_in_the_users_units():
     output, _, spread = output_of(bench := Bench("logei", cost="1 + 9 * x"))
     gains = spread * improvement(bench.mean, bench.deviation, bench.mean[bench.measured].max())
     with isolated(bench.job):
-        assert most_gain_per_cost(bench.plan, output) == pytest.approx((gains / (1 + 9 * GRID[:, 0])).max())
+        assert most_gain_per_cost(bench.step, output) == pytest.approx((gains / (1 + 9 * GRID[:, 0])).max())
 
 
 @pytest.mark.parametrize("listed", [5000, 0])
 def test_drawn_regrets_follow_the_posterior(listed):
     output, member, spread = output_of(bench := Bench({"name": "logei", "enumerate_up_to": listed}))
     with isolated(bench.job, draws_globally=True):
-        regrets = draw_regrets(bench.plan, output, member, GRID[[5]], GRID, 1000) / spread
+        regrets = draw_regrets(bench.step, output, member, GRID[[5]], GRID, 1000) / spread
     expected = bench.samples().max(axis=1) - bench.samples()[:, 5]
     assert np.quantile(regrets, [0.5, 0.9]) == pytest.approx(np.quantile(expected, [0.5, 0.9]), abs=0.06)
 

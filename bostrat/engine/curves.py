@@ -88,13 +88,13 @@ def _projections(problem: Problem, trials: Sequence[Trial]) -> dict[int, dict[st
         alike = known & np.array([each == own for each in fidelities], dtype=bool)
         known = alike if alike.any() else known
         if known.any():
-            mean, deviation = project(last, then[known], finals[known])
+            mean, std = project(last, then[known], finals[known])
         else:  # nothing to compare with, so it may have ended anywhere between here and the best
-            mean, deviation = last, max(abs(last - best), results.std())
+            mean, std = last, max(abs(last - best), results.std())
         if objective.target is None and objective.utility(mean) > objective.utility(best):
             mean = best  # a guess must not set the standard
-        if np.isfinite([mean, deviation]).all():
-            projections[trial.id] = {name: mean, name + NOISE_SUFFIX: deviation}
+        if np.isfinite([mean, std]).all():
+            projections[trial.id] = {name: mean, name + NOISE_SUFFIX: std}
     return projections
 
 

@@ -4,29 +4,29 @@ import math
 
 import numpy as np
 
-from bostrat.engine.plan import Plan
+from bostrat.engine.step import Step
 from bostrat.problem.expression import Array
 
 
-def cheapest(plan: Plan) -> Array:
+def cheapest(step: Step) -> Array:
     """A row with each fidelity at its cheap end: by the cost's formula, or else the lower one."""
-    row = np.full(plan.space.width, 0.5)
-    for column in np.flatnonzero(plan.fidelity):
+    row = np.full(step.space.width, 0.5)
+    for column in np.flatnonzero(step.domain.fidelity):
         ends = np.array([row, row])
         ends[:, column] = 0, 1
-        low, high = _known_cost(plan, ends)
-        row[column] = plan.target[column] == 0 if low == high or np.isnan(low - high) else high < low
+        low, high = _known_cost(step, ends)
+        row[column] = step.domain.target[column] == 0 if low == high or np.isnan(low - high) else high < low
     return row
 
 
-def affordable(plan: Plan, x: Array) -> float:
+def affordable(step: Step, x: Array) -> float:
     """How many trials at the fidelity of `x` the budgets allow, as far as is known in advance."""
-    (cost,) = _known_cost(plan, np.where(plan.fidelity, x, 0.5)[None])
-    by_cost = plan.problem.cost_budget / cost if plan.problem.cost_budget and cost > 0 else math.inf
-    return float(min(plan.problem.budget or math.inf, by_cost))
+    (cost,) = _known_cost(step, np.where(step.domain.fidelity, x, 0.5)[None])
+    by_cost = step.problem.cost_budget / cost if step.problem.cost_budget and cost > 0 else math.inf
+    return float(min(step.problem.budget or math.inf, by_cost))
 
 
-def _known_cost(plan: Plan, X: Array) -> Array:
-    if (formula := plan.problem.cost_formula) is None or plan.problem.measured_cost:
+def _known_cost(step: Step, X: Array) -> Array:
+    if (formula := step.problem.cost_formula) is None or step.problem.measured_cost:
         return np.full(len(X), np.nan)
-    return np.broadcast_to(formula(plan.space.columns(X, formula.names)), len(X))
+    return np.broadcast_to(formula(step.space.columns(X, formula.names)), len(X))

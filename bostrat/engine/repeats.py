@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bostrat.engine.analysis.doubts import SURPRISE, Doubts
-from bostrat.engine.job import Job, isolated
+from bostrat.engine.analysis.repeats import SURPRISE, OpenQuestions
+from bostrat.engine.isolation import isolated
+from bostrat.engine.job import Job
 from bostrat.engine.propose import Proposal, propose
 from bostrat.problem.front import utilities
 from bostrat.problem.replicates import Noise, noise_of, replicates, settings
@@ -22,31 +23,31 @@ def propose_with_repeats(job: Job, n: int) -> Proposal:
     problem = job.problem
     if problem.compared or problem.safety:
         return propose(job, n)
-    doubts, job = Doubts(job, n), _without_refuted(job)
+    questions, job = OpenQuestions(job, n), _without_refuted(job)
     with isolated(job):
         guided = job.strategy.acquisition or job.strategy.schedule
-        repeats = doubts.rechecks()[: max(1, n // 4)] if guided else []
-    state = {**job.state, **doubts.noted}
+        repeats = questions.rechecks()[: max(1, n // 4)] if guided else []
+    state = questions.states.recorded
     if len(repeats) == n:
         return Proposal([], [], state, [], repeats)
-    proposal = propose(replace(job, state=state), n - len(repeats))
+    proposal = propose(replace(job, states=state), n - len(repeats))
     if proposal.points and (shared := [name for name, each in problem.parameters.items() if each.shared]):
         plate = [proposal.points[0].get(name) for name in shared]
         if any([job.trials[each.id].params.get(name) for name in shared] != plate for each in repeats):
             return propose(job, n)  # the doubt waits for a plate that suits it
     if proposal.points or repeats:
         return replace(proposal, repeats=repeats)
-    return _when_exhausted(job, n, doubts, proposal)
+    return _when_exhausted(job, n, questions, proposal)
 
 
-def _when_exhausted(job: Job, n: int, doubts: Doubts, empty: Proposal) -> Proposal:
+def _when_exhausted(job: Job, n: int, questions: OpenQuestions, empty: Proposal) -> Proposal:
     """One pass over a finite space settles nothing unless results are exact."""
     problem = job.problem
     if (noise := noise_of(problem, job.trials, problem.criteria)) is Noise.ABSENT:
         return empty
     if noise is not Noise.PRESENT:
         waiting = any(trial.status == "pending" for trial in job.trials)
-        return empty if waiting else replace(empty, repeats=doubts.noise_test())
+        return empty if waiting else replace(empty, repeats=questions.noise_test())
     again = propose(replace(job, problem=problem.model_copy(update={"repeats": True})), n)
     first = {settings(group[0].params): group[0].id for group in replicates(job.trials)}
     repeats = [Recheck(first[key], AVERAGING) for key in map(settings, again.points) if key in first]

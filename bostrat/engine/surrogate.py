@@ -1,7 +1,4 @@
-"""The fitted models with the goal: the one place that defines "incumbent", "feasible" and "believed".
-
-All values are warped. Outputs are the objectives, signed so that larger is better, then the constraints.
-"""
+"""A fitted model with the goal: the one place that defines the incumbent, and what is feasible."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,224 +6,150 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from botorch.exceptions.errors import CandidateGenerationError, ModelFittingError, OptimizationGradientError
-from botorch.models.model import Model
-from linear_operator.utils.errors import NanError, NotPSDError
 from torch import Tensor
 
-from bostrat.engine.evidence import Evidence
-from bostrat.engine.models.chosen import fit_models
-from bostrat.engine.models.dense import DenseGP
-from bostrat.engine.models.fitting import Series
-from bostrat.engine.models.gaps import fit_with_gaps
-from bostrat.engine.models.kernel import Hyperparameters
-from bostrat.engine.models.multitask import fit_across_tasks
-from bostrat.engine.models.posterior import GaussianModel, Stacked
-from bostrat.engine.models.warps import Warp
-from bostrat.engine.plan import Plan
-from bostrat.engine.survival import Survival
+from bostrat.engine.goal import Goal
+from bostrat.engine.models.failure import FailureClassifier
+from bostrat.engine.models.fitted import FittedModel
+from bostrat.engine.models.posterior import GaussianModel
+from bostrat.engine.step import Step
+from bostrat.engine.training import TrainingData, modelled
 from bostrat.problem import Trial
 from bostrat.problem.expression import Array
 from bostrat.problem.front import merit
-from bostrat.strategy import parts
+from bostrat.problem.trials import is_whole
 
-NUMERICAL_ERRORS = (
-    torch.linalg.LinAlgError,  # type: ignore[attr-defined]
-    np.linalg.LinAlgError,
-    NanError,
-    NotPSDError,
-    ModelFittingError,
-    OptimizationGradientError,
-    CandidateGenerationError,
-    FloatingPointError,
-    OverflowError,
-)
-"""What a fit or a search raises on awkward data. Anything else is a fault that no fallback may hide."""
-
-_CENTRES = 5
-_MAX_BELIEVED = 1000
+_START_POINTS = 5
+_MAX_FANTASIES = 1000
 
 
-@dataclass(frozen=True)
-class Surrogate:
-    model: GaussianModel
-    correlated: Model | None
-    """The same outputs with their correlations, where the model has any."""
-    survival: Survival | None
-    warps: list[Warp]
-    targets: Tensor
-    """Per objective, the value to hit, or NaN."""
-    limits: Tensor
-    """Per constraint, the largest feasible value."""
-    hyper: Hyperparameters
-    """The default GP's, whichever model is in use."""
-    floor: float
-    """The noise variance of an exact observation."""
+@dataclass(frozen=True, kw_only=True)
+class Surrogate(FittedModel):
+    """What an acquisition is built on. All values are transformed, and inputs lie in the unit cube.
+
+    Attributes:
+        goal: The targets and limits.
+        failures: Where trials fail, once any has.
+        X: The inputs of the results, and then of any fantasies. `values` has a row for each.
+        eligible: Which of them could be recommended.
+        X_pending: Points that a batch's acquisition is to score jointly with each candidate.
+    """
+
+    goal: Goal
+    failures: FailureClassifier | None
     X: Tensor
-    values: Tensor
-    """The posterior mean at `X`, which holds the results and the believed points."""
     eligible: Tensor
+    X_pending: Tensor | None = None
 
-    @property
-    def m(self) -> int:
-        return len(self.targets)
-
-    @cached_property
-    def lengthscale(self) -> Array:
-        return self.hyper.lengthscale[: self.m].min(dim=0).values.numpy(force=True)
-
-    def warped_amount(self, amount: float) -> float:
-        """A small difference in the first objective's own units, as the model sees it near the incumbent."""
-        warp = self.warps[0]
-        return amount * float(warp.slope(warp.inverse(self.incumbent.numpy(force=True))))
+    @classmethod
+    def fit(cls, step: Step, trials: Sequence[Trial], key: str = "all") -> Surrogate:
+        """Model the results of `trials`, and where any trial has failed. `key` names the fit's state."""
+        data = TrainingData.of(step, trials := modelled(step, trials), key)
+        fitted = step.strategy.model.train(data, step)
+        whole = np.array([trial.admissible and is_whole(step.problem, trial) for trial in trials])
+        return cls(
+            **vars(fitted),
+            goal=Goal.of(step, fitted.transforms),
+            failures=FailureClassifier.fit(step),
+            X=step.tensor(data.X),
+            eligible=step.tensor(whole & step.domain.at_target(data.X)) > 0,
+        )
 
     @cached_property
     def objectives(self) -> GaussianModel:
-        return self.model.subset_output(list(range(self.m)))
+        """The BoTorch model of the objectives alone."""
+        return self.model.subset_output(list(range(self.goal.num_objectives)))
 
     @cached_property
     def constraints(self) -> GaussianModel:
-        return self.model.subset_output(list(range(self.m, self.model.num_outputs)))
+        """That of the outcome constraints."""
+        return self.model.subset_output(list(range(self.goal.num_objectives, self.model.num_outputs)))
 
     @cached_property
-    def has_target(self) -> bool:
-        return not self.targets.isnan().all()
-
-    def utility(self, outputs: Tensor) -> Tensor:
-        """`… × m`, where larger is better."""
-        values = outputs[..., : self.m]
-        if not self.has_target:
-            return values
-        return torch.where(self.targets.isnan(), values, -(values - self.targets.nan_to_num()).abs())
-
-    def violation(self, outputs: Tensor) -> Tensor:
-        return (outputs[..., self.m :] - self.limits).clamp_min(0).sum(-1)
-
-    @cached_property
-    def contenders(self) -> Tensor:
-        """The feasible rows that set the standard, best first. If none could be recommended, all count."""
-        eligible = self.eligible if self.eligible.any() else torch.ones_like(self.eligible)
-        return self.ranking[(eligible & (self.violation(self.values) == 0))[self.ranking]]
+    def lengthscale(self) -> Array:
+        """For each column, the shortest among the objectives'."""
+        return self.kernel.lengthscale[: self.goal.num_objectives].min(dim=0).values.numpy(force=True)
 
     @cached_property
     def ranking(self) -> Tensor:
-        merits = merit(self.utility(self.values).numpy(force=True))
-        order = np.lexsort((-merits, self.violation(self.values).numpy(force=True)))
+        """The rows, by least violation and then by merit."""
+        merits = merit(self.goal.utility(self.values).numpy(force=True))
+        order = np.lexsort((-merits, self.goal.violation(self.values).numpy(force=True)))
         return torch.as_tensor(order, device=self.X.device)
+
+    @cached_property
+    def feasible_rows(self) -> Tensor:
+        """Those that set the standard, best first. If none could be recommended, all feasible ones count."""
+        eligible = self.eligible if self.eligible.any() else torch.ones_like(self.eligible)
+        return self.ranking[(eligible & (self.goal.violation(self.values) == 0))[self.ranking]]
 
     @property
     def seeking_feasibility(self) -> bool:
-        return not len(self.contenders)
+        """Whether no row is feasible yet."""
+        return not len(self.feasible_rows)
 
     @property
-    def leaders(self) -> Tensor:
-        return self.ranking if self.seeking_feasibility else self.contenders
+    def best_rows(self) -> Tensor:
+        """The feasible rows or, while there are none, all. The best come first."""
+        return self.ranking if self.seeking_feasibility else self.feasible_rows
 
     @property
     def incumbent(self) -> Tensor:
-        return self.utility(self.values[self.leaders[0]])[0]
+        """The first objective's utility in the best row, which BoTorch calls `best_f`."""
+        return self.goal.utility(self.values[self.best_rows[0]])[0]
 
     @property
-    def centres(self) -> Array:
-        """Where a local search should start."""
-        rows = self.leaders
-        if self.m > 1 and not self.seeking_feasibility:
-            merits = merit(self.utility(self.values[rows]).numpy(force=True))
+    def start_points(self) -> Array:
+        """Where a local search should start: the few best points, or those of the front."""
+        rows = self.best_rows
+        if self.goal.num_objectives > 1 and not self.seeking_feasibility:
+            merits = merit(self.goal.utility(self.values[rows]).numpy(force=True))
             return self.X[rows[np.flatnonzero(merits == merits.max()).tolist()]].numpy(force=True)
-        return self.X[rows[:_CENTRES]].numpy(force=True)
+        return self.X[rows[:_START_POINTS]].numpy(force=True)
+
+    def transformed_amount(self, amount: float) -> float:
+        """A small difference in the first objective's own units, as the model sees it near the incumbent."""
+        transform = self.transforms[0]
+        return amount * float(transform.slope(transform.inverse(self.incumbent.numpy(force=True))))
 
     def log_feasibility(self, X: Tensor) -> Tensor:
         """The log probability that the outcome constraints hold at each of `… × d` points."""
-        if not len(self.limits):
+        if not len(self.goal.limits):
             return torch.zeros_like(X[..., 0])
-        mean, deviation = self.constraints.marginals(X)
-        return torch.special.log_ndtr((self.limits - mean) / deviation).sum(-1)  # type: ignore[no-any-return]
+        mean, std = self.constraints.marginals(X)
+        return torch.special.log_ndtr((self.goal.limits - mean) / std).sum(-1)  # type: ignore[no-any-return]
 
-    def log_survival(self, X: Tensor) -> Tensor:
-        return self.survival.log_probability(X) if self.survival else torch.zeros_like(X[..., 0])
+    def log_success(self, X: Tensor) -> Tensor:
+        """The log probability that a trial at each of `… × d` points does not fail."""
+        return self.failures.log_probability(X) if self.failures else torch.zeros_like(X[..., 0])
 
-    def believing(
-        self, plan: Plan, points: Array, lie: Tensor | None = None, *, counts: bool = True
+    def condition_on_pending(
+        self, step: Step, points: Array | None = None, lie: Tensor | None = None, *, counts: bool = True
     ) -> Surrogate:
-        """As if `points` had been measured exactly as predicted, or with `lie` as the objective."""
-        if not len(points := points[-_MAX_BELIEVED:]):
+        """A surrogate for which some points have been measured exactly as predicted.
+
+        Args:
+            step: The ask in progress.
+            points: By default, those under evaluation and this ask's candidates.
+            lie: A noisy value of the objective, in place of the predictions.
+            counts: Whether these fantasies may become the incumbent.
+        """
+        if not len(points := (step.candidates.pending if points is None else points)[-_MAX_FANTASIES:]):
             return self
-        X = plan.tensor(points)
+        X, floor = step.tensor(points), step.strategy.model.noise_floor
         with torch.no_grad():
             Y = self.model.marginals(X)[0].clone()
             if lie is not None:
                 Y[:, 0] = lie
-            noise = self.model.noise if lie is not None else torch.full_like(self.model.noise, self.floor)
+            noise = self.model.noise if lie is not None else torch.full_like(self.model.noise, floor)
             model = self.model.condition_on_observations(X, Y, noise)
-            eligible = (plan.tensor(plan.at_target(points)) > 0) & (self.log_survival(X).exp() > 0.5)
-        believed = replace(self, model=model, correlated=None)
+            eligible = (step.tensor(step.domain.at_target(points)) > 0) & (self.log_success(X).exp() > 0.5)
+        conditioned = replace(self, model=model, correlated=None)
         if not counts:
-            return believed
+            return conditioned
         return replace(
-            believed,
+            conditioned,
             X=torch.cat([self.X, X]),
             values=torch.cat([self.values, Y]),
             eligible=torch.cat([self.eligible, eligible]),
         )
-
-
-def fit_surrogate(plan: Plan, trials: Sequence[Trial], key: str = "all") -> Surrogate:
-    """Model the results of `trials`, and where any trial of the study has failed."""
-    evidence = Evidence.of(plan, trials)
-    series = evidence.objectives + evidence.constraints
-    if isinstance(part := plan.strategy.model, parts.MultitaskModel) and plan.job.borrowed:
-        (dense, warps, model), correlated = fit_across_tasks(part, plan, key, evidence.X, series), None
-    else:
-        dense, warps = fit_with_gaps(plan, key, evidence.X, series)
-        model, correlated = chosen_model(plan, key, dense, series)
-    with torch.no_grad():
-        values = dense.fitted if model is dense else model.marginals(dense.X)[0]
-    floor, m = plan.strategy.model.noise_floor, len(evidence.objectives)
-    exact = dense.Y_noise < 100 * floor  # taken as measured, so that a result on a limit stays feasible
-    exact &= not plan.strategy.model.doubts_results
-    targets = [
-        np.nan if each.target is None else float(warp(each.target))
-        for each, warp in zip(plan.problem.objectives.values(), warps, strict=False)
-    ]
-    return Surrogate(
-        model=model,
-        correlated=correlated,
-        survival=Survival.fit(plan),
-        warps=warps,
-        targets=plan.tensor(targets),
-        limits=plan.tensor([float(warp(0.0)) for warp in warps[m:]]),
-        hyper=dense.hyper,
-        floor=floor,
-        X=dense.X,
-        values=torch.where(exact, dense.Y, values),
-        eligible=plan.tensor(evidence.eligible) > 0,
-    )
-
-
-def chosen_model(
-    plan: Plan, key: str, dense: DenseGP, series: list[Series]
-) -> tuple[GaussianModel, Model | None]:
-    """The recipe's model of the data of `dense`, and the same with its correlations if it has any."""
-    part = plan.strategy.model
-    nothing_to_join = isinstance(part, parts.JointModel) and len(series) == 1
-    if isinstance(part, parts.DenseModel | parts.MultitaskModel) or nothing_to_join:
-        return dense, None
-    if any(each.present.sum() < min(2, len(dense.X)) for each in series):
-        plan.fell_back(
-            f"an outcome has too few results for the {part.name} model, so the default GP stood in"
-        )
-        return dense, None
-    try:
-        models = fit_models(plan, key, dense, [_has_noise_per_row(part, each) for each in series])
-    except NUMERICAL_ERRORS as error:
-        plan.fell_back(
-            f"the {part.name} model failed ({type(error).__name__}: {error}), so the default GP stood in"
-        )
-        return dense, None
-    return Stacked(models, dense.noise), models[0] if len(models) == 1 else None
-
-
-def _has_noise_per_row(part: parts.BaseModelPart, series: Series) -> bool:
-    """Projections need it to weigh less than measurements, but a plug-in may have no argument for it."""
-    known = np.isfinite(series.deviation[series.present]).all()
-    return bool(known or ((series.present != series.measured).any() and not isinstance(part, parts.Plugin)))

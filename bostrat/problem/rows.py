@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bostrat.errors import SpecError
+from bostrat.errors import BostratError, SpecError
+from bostrat.limits import MAX_BATCH
+from bostrat.problem.parameters import is_number
 
 Row = Mapping[str, Any]
 
@@ -54,3 +56,17 @@ def _frame_rows(frame: Any) -> list[Row]:
         for name in names
     ]
     return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
+def whole_number(value: Any, what: str) -> int:
+    """Floats pass if whole, as a DataFrame's row turns an id into one."""
+    if not (is_number(value) and abs(value) < math.inf and value == int(value)):
+        raise BostratError(f"{what} must be a whole number, got {value!r:.200}")
+    return int(value)
+
+
+def batch_size(value: Any, what: str) -> int:
+    """How many points are asked for, by the argument called `what`."""
+    if not 1 <= (count := whole_number(value, what)) <= MAX_BATCH:
+        raise BostratError(f"{what} must be from 1 to {MAX_BATCH:,}, got {count}")
+    return count

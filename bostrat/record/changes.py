@@ -1,14 +1,12 @@
 """What users report about trials, checked against the state and turned into events."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bostrat.errors import BostratError, SpecError, remedy
 from bostrat.limits import MAX_BORROWED_TASKS
 from bostrat.problem import Fixed, Params, Problem, Trial
-from bostrat.problem.parameters import is_number
-from bostrat.problem.rows import Row, as_mapping, is_blank
+from bostrat.problem.rows import Row, as_mapping, is_blank, whole_number
 from bostrat.problem.trials import Execution, breaches, read_result
 from bostrat.record.events import Add, Borrow, Result, Retry, Tell
 from bostrat.record.state import StudyState
@@ -26,13 +24,6 @@ def find_trial(state: StudyState, trial: Trial | int) -> Trial:
             "pass its id, and any settings that were really used as params="
         )
     return current
-
-
-def whole_number(value: Any, what: str) -> int:
-    """Floats pass if whole, as a DataFrame's row turns an id into one."""
-    if not (is_number(value) and abs(value) < math.inf and value == int(value)):
-        raise BostratError(f"{what} must be a whole number, got {value!r:.200}")
-    return int(value)
 
 
 def told_result(

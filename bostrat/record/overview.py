@@ -15,7 +15,7 @@ def overview(state: StudyState) -> list[tuple[str, str]]:
     failures = [f"trial {trial.id}, {trial.reason}" for trial in trials if trial.status == "failed"]
     fallbacks = Counter(note for _, note in state.fallbacks)
     rows = [
-        ("Recipe", f"{state.choice.strategy.name}, seed {state.seed}"),
+        ("Recipe", f"{state.choice.method}, seed {state.seed}"),
         ("Trials", counts or "none yet"),
         ("Budget", f"{state.budget_used} of {problem.budget} used" if problem.budget else ""),
         ("Cost", f"{spent} of {problem.cost_budget:g}" if problem.cost_budget else spent),

@@ -26,10 +26,7 @@ from bostrat.record.events import (
     Tell,
     Transaction,
 )
-from bostrat.strategy import Choice, Situation
-
-_LASTING_STATE = ("design",)
-"""What outlives any amendment: the place in the space-filling sequence, so that it does not repeat."""
+from bostrat.strategy import Choice, Situation, Strategy
 
 
 class StudyState:
@@ -83,7 +80,9 @@ class StudyState:
         return self.trials[self._known(trial_id).id]
 
     def situation(self, n: int, problem: Problem | None = None) -> Situation:
-        return Situation(problem or self.problem, n, bool(self.comparisons), bool(self.borrowed))
+        return Situation(
+            problem or self.problem, n, tuple(self.trials), bool(self.comparisons), bool(self.borrowed)
+        )
 
     def copy(self) -> Self:
         """One that later events leave alone."""
@@ -143,8 +142,8 @@ class StudyState:
         self.environment = ask.environment or self.environment
         self.fallbacks += [(ask.first_id, note) for note in ask.fallbacks]
         self.part_states, self.ending = ask.state, None
-        if trust := ask.state.get("trust"):
-            self.region_lengths.append((ask.first_id, [region["length"] for region in trust["regions"]]))
+        if lengths := self.choice.strategy.region.lengths(ask.state):
+            self.region_lengths.append((ask.first_id, lengths))
         self.asks += 1
         self.must_see = self.events + 1
 
@@ -248,9 +247,7 @@ class StudyState:
     def _apply_amend(self, amend: Amend) -> None:
         self.problem, self.ending = _amended(self.problem, amend.problem), None
         if amend.recipe or amend.problem.keys() - PACING:
-            self.part_states = {
-                key: self.part_states[key] for key in _LASTING_STATE if key in self.part_states
-            }
+            self.part_states = Strategy.lasting(self.part_states)
             self._outdated = len(self._trials)
         self.recipe = amend.recipe or self.recipe
         self.seed = self.seed if amend.seed is None else amend.seed

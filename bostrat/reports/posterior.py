@@ -127,7 +127,7 @@ def leave_one_out(study: Study, objective: str | None = None) -> go.Figure:
     """
     name, trials = style.objective_named(study.problem, objective), study.trials
     found, figure = _inspection(study, name), go.Figure()
-    ends, odd = [found.observed.min(), found.observed.max()], np.isin(found.ids, list(found.odd))
+    ends, odd = [found.observed.min(), found.observed.max()], np.isin(found.ids, list(found.outliers))
     figure.add_scatter(x=ends, y=ends, mode="lines", line=_DOTTED, showlegend=False, hoverinfo="skip")
     above, below = found.high - found.predicted, found.predicted - found.low
     groups = (~odd, "results", style.BLUE), (odd, "at odds with its neighbours", style.RED)

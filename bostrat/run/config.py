@@ -27,7 +27,7 @@ from bostrat.run.worker.folder import TrialFolder
 from bostrat.sheets import read_candidates, read_results
 from bostrat.spec import Spec, located
 from bostrat.strategy import Compute, Situation, choose, normalise
-from bostrat.strategy.parts import Plugin
+from bostrat.strategy.recipes import require_support
 from bostrat.study import Study
 
 _EXAMPLES = "`function: train.py:objective` or `command: python train.py --lr {lr}`"
@@ -83,6 +83,9 @@ class Config:
     def import_code(self) -> Evaluator | None:
         """Import the recipe's plug-ins and the objective, and check `evaluate` if it is given."""
         self._import_plugins()
+        with self._document.line_numbers():
+            strategy = self.choice.strategy.loaded(trusted=True)
+            require_support(strategy, self.problem, strategy.name)
         if (options := self.settings.evaluate) is None:
             return None
         with self._document.line_numbers(), located("evaluate"):
@@ -164,9 +167,9 @@ class Config:
         allow_imports_from(self._folder)
         with self._document.line_numbers():
             for slot, part in self.choice.strategy.filled.items():
-                if isinstance(part, Plugin):
+                for path in filter(None, (each.import_path for each in part.walk())):
                     with located("recipe", slot):
-                        import_plugin(part.path)
+                        import_plugin(path)
 
     def _with_candidates(self, data: Any) -> Any:
         """`data`, with the rows of the CSV file that it names in place of the name."""

@@ -3,10 +3,9 @@
 from bostrat.strategy.auto import Choice, Request, Situation, choose, normalise
 from bostrat.strategy.recipes import get_recipe, list_recipes, recipes_for, register_recipe
 from bostrat.strategy.strategy import Strategy
-from bostrat.strategy.versions import VALIDATED_ON, Compute, Environment
+from bostrat.strategy.versions import Compute, Environment
 
 __all__ = [
-    "VALIDATED_ON",
     "Choice",
     "Compute",
     "Environment",

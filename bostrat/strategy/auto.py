@@ -1,16 +1,20 @@
 """How `auto` chooses, and how any request for a recipe becomes a strategy with its reasons."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from bostrat.display import listed
 from bostrat.errors import SpecError
-from bostrat.problem import Problem
+from bostrat.problem import Problem, Trial
 from bostrat.spec import Spec, located
-from bostrat.strategy import parts
-from bostrat.strategy.recipes import get_recipe, recipes_for
+from bostrat.strategy.acquisition import CostAware
+from bostrat.strategy.part import Part, Plugin
+from bostrat.strategy.recipes import get_recipe, list_recipes, require_support
 from bostrat.strategy.strategy import Strategy
+from bostrat.strategy.tensor_api import TensorAPI
+from bostrat.strategy.versions import describe_pins
 
 LARGE_BATCH = 17
 
@@ -21,6 +25,8 @@ class Situation:
 
     problem: Problem
     n: int
+    """How many points are asked for."""
+    trials: Sequence[Trial] = ()
     has_comparisons: bool = False
     has_borrowed: bool = False
 
@@ -111,55 +117,91 @@ _AUTO_SLOTS = ("design", "model", "search")
 
 
 class Choice(Spec):
+    """A strategy with its reasons.
+
+    Attributes:
+        strategy: What runs, with every option resolved.
+        reason: Why, in words.
+        ruled_out: The recipes that `auto` passed over, each with its reason.
+    """
+
     strategy: Strategy
     reason: str
     ruled_out: dict[str, str] = {}
 
+    @property
+    def method(self) -> str:
+        """The recipe's name, and each part that is not the one which that recipe has."""
+        name = self.strategy.name
+        named = get_recipe(name).strategy.filled if name in list_recipes() else {}
+        others = [
+            f"the {slot} {part.label}"
+            for slot, part in self.strategy.filled.items()
+            if named and part.label != getattr(named.get(slot), "label", None)
+        ]
+        return f"{name} with {listed(others)}" if others else name
+
     def __str__(self) -> str:
-        lines = [f"Recipe: {self.strategy.name}", f"Why: {self.reason}"]
+        lines = [f"Recipe: {self.method}", f"Why: {self.reason}"]
         if self.ruled_out:
             lines += ["Ruled out:", *(f"  {name}: {why}" for name, why in self.ruled_out.items())]
         lines.append("Settings:")
         for slot, part in self.strategy.filled.items():
             options = ", ".join(f"{key}={value}" for key, value in part.to_dict().items() if key != "name")
             lines.append(f"  {slot}: {part.name}" + (f" ({options})" if options else ""))
-        return "\n".join(lines)
+        return "\n".join([*lines, describe_pins(self.strategy.parts)])
 
 
-Request = str | Mapping[str, Any] | Strategy
+class Auto(TensorAPI):
+    """The rules of `auto`, for use on tensors.
+
+    Args:
+        options: Those of the design, the model and the search.
+    """
+
+    options: dict[str, Any] = {}
+
+    def choose(self, situation: Situation) -> Choice:
+        return choose(self, situation)
+
+
+Request = str | Mapping[str, Any] | TensorAPI
 
 
 def normalise(request: Request) -> dict[str, Any]:
     """A request as it is recorded: the name and the options that the user set."""
     if isinstance(request, Strategy):
+        for path in request.import_paths:
+            with located("recipe"):
+                Plugin.check_path(path)
         return request.to_dict()
+    request = request.options if isinstance(request, Auto) else request
     if not isinstance(request, str | Mapping):
         raise SpecError(f"expected a name, a mapping or a Strategy, got {request!r}", ("recipe",))
     fields = {"name": request} if isinstance(request, str) else {"name": "auto", **request}
     try:
-        return dict(json.loads(json.dumps(fields, default=lambda value: value.item())))  # NumPy scalars
+        return dict(json.loads(json.dumps(fields, default=_plain)))
     except AttributeError, TypeError, ValueError:
         raise SpecError("options must be plain data; name a class by its import path", ("recipe",)) from None
 
 
+def _plain(value: Any) -> Any:
+    return value.to_dict() if isinstance(value, Part) else value.item()  # a NumPy scalar
+
+
 def choose(request: Request, situation: Situation) -> Choice:
     """The strategy for `request`, or a refusal that names the recipes that would work."""
-    problem, options = situation.problem, normalise(request)
-    name = str(options.pop("name"))
+    options = {"name": request.name} if isinstance(request, Strategy) else normalise(request)
     with located("recipe"):
-        if name == "auto":
+        if (name := str(options.pop("name"))) == "auto":
             choice = _apply_rules(situation, options)
         else:
             strategy = (
                 request if isinstance(request, Strategy) else get_recipe(name).strategy.override(options)
             )
             choice = Choice(strategy=strategy, reason="it was asked for")
-        if objection := choice.strategy.objection(problem):
-            raise SpecError(
-                f"{name!r} cannot serve this problem: {objection}. "
-                f"These can: {', '.join(recipes_for(problem))}"
-            )
-    if problem.fidelities and not choice.strategy.chooses_fidelity:
+    require_support(choice.strategy, situation.problem, name)
+    if situation.problem.fidelities and not choice.strategy.chooses_fidelity:
         return choice.model_copy(
             update={"reason": f"{choice.reason}; it evaluates at the target fidelity only"}
         )
@@ -177,7 +219,7 @@ def _apply_rules(situation: Situation, options: Mapping[str, Any]) -> Choice:
         else:
             break
     chosen, reason = strategy.override(rule.options), f"{rule.condition}, and {rule.merit}"
-    if situation.problem.cost and isinstance(chosen.acquisition, parts.Costed):
+    if situation.problem.cost and isinstance(chosen.acquisition, CostAware):
         chosen = chosen.override({"per_cost": "cooled"})
         reason += "; a cost is declared, so cheap points are favoured, less as the budget runs down"
     if situation.has_borrowed and chosen.acquisition:
@@ -185,8 +227,9 @@ def _apply_rules(situation: Situation, options: Mapping[str, Any]) -> Choice:
         reason += "; results are borrowed, so the model covers their tasks too"
     chosen = chosen.override(options)
     fixed = {option for slot in _AUTO_SLOTS for option in (slot, *type(getattr(chosen, slot)).model_fields)}
-    for option in options.keys() - fixed:
+    if others := sorted(options.keys() - fixed):
         raise SpecError(
-            f"auto may change recipe mid-run, so name one to set this, such as {strategy.name!r}", (option,)
+            f"auto may change recipe mid-run, so name one to set this, such as {strategy.name!r}",
+            (others[0],),
         )
     return Choice(strategy=chosen, reason=reason, ruled_out=ruled_out)

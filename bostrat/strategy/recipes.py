@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from bostrat.errors import SpecError, remedy
@@ -15,7 +16,7 @@ class Recipe:
     summary: str
     slots: Mapping[str, Any]
 
-    @property
+    @cached_property
     def strategy(self) -> Strategy:
         return Strategy.from_dict({**self.slots, "name": self.name})
 
@@ -248,12 +249,18 @@ def list_recipes() -> list[str]:
 
 
 def register_recipe(name: str, strategy: Strategy, summary: str = "") -> None:
-    """Make `strategy` available by name in this process. Records store it whole, so they open without it."""
+    """Make a strategy available by name in this process. Records store it whole, so they open without it.
+
+    Args:
+        name: Any but that of a built-in recipe.
+        strategy: What the name stands for.
+        summary: A line for `bostrat recipes`.
+    """
     if name in _BUILT_IN:
         raise SpecError(f"{name!r} is a built-in recipe; choose another name")
     if not isinstance(strategy, Strategy):
         raise SpecError(f"expected a bostrat.Strategy, got {strategy!r}")
-    _CATALOGUE[name] = Recipe(name, summary, strategy.to_dict())
+    _CATALOGUE[name] = Recipe(name, summary, dict(strategy))
 
 
 def get_recipe(name: str) -> Recipe:
@@ -265,3 +272,10 @@ def get_recipe(name: str) -> Recipe:
 def recipes_for(problem: Problem) -> list[str]:
     """The names of the recipes that can serve `problem`."""
     return ["auto", *(name for name, recipe in _CATALOGUE.items() if not recipe.strategy.objection(problem))]
+
+
+def require_support(strategy: Strategy, problem: Problem, name: str) -> None:
+    """Refuse a `problem` that the strategy of this `name` cannot serve, and name the recipes that can."""
+    if objection := strategy.objection(problem):
+        able = ", ".join(recipes_for(problem))
+        raise SpecError(f"{name!r} cannot serve this problem: {objection}. These can: {able}", ("recipe",))

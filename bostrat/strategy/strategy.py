@@ -3,55 +3,169 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from bostrat.errors import SpecError, remedy
 from bostrat.problem import Problem
-from bostrat.spec import Spec
-from bostrat.strategy import parts
+from bostrat.spec import located
+from bostrat.strategy.acquisition import Acquisition, Improvement, ThompsonSampling
+from bostrat.strategy.batch import MSMR, BatchRule, KrigingBeliever, ThompsonDraws
+from bostrat.strategy.design import POSITION, Design, SpaceFilling
+from bostrat.strategy.embedding import Embedding
+from bostrat.strategy.generator import Generator
+from bostrat.strategy.model import GaussianProcess, KernelGP, Model
+from bostrat.strategy.part import Part, Plugin, Trait, expanded
+from bostrat.strategy.region import Region, WholeSpace
+from bostrat.strategy.search import BoTorchSearch, Multistart, Search
+from bostrat.strategy.tensor_api import TensorAPI
+lazy from bostrat.strategy import auto, recipes
 
-SLOTS: dict[str, type[parts.Part]] = {
-    "design": parts.Design,
-    "embedding": parts.Embedding,
-    "model": parts.BaseModelPart,
-    "region": parts.BaseRegion,
-    "acquisition": parts.BaseAcquisition,
-    "batch": parts.BaseBatch,
-    "search": parts.Search,
-    "schedule": parts.BaseSchedule,
+SLOTS: dict[str, type[Part]] = {
+    "design": Design,
+    "embedding": Embedding,
+    "model": Model,
+    "region": Region,
+    "acquisition": Acquisition,
+    "batch": BatchRule,
+    "search": Search,
+    "schedule": Generator,
 }
 
 
-class Strategy(Spec):
-    """How points are proposed. A slot takes a part's name, a dict of its options, or an import path.
+class Strategy(TensorAPI):
+    """How points are proposed. A slot takes a part, its name, a dict of its options, or an import path.
 
     Without an acquisition or a schedule, every point comes from the design.
+
+    Args:
+        name: What records and reports call it.
+        design: The first points.
+        embedding: A subspace for all points, if any.
+        model: From results to a posterior.
+        region: Where to search, and which results to fit.
+        acquisition: What makes a point worth evaluating.
+        batch: How to fill several places, given the pending points.
+        search: How the acquisition is maximised.
+        schedule: A generator that chooses its own points, in place of the acquisition.
     """
 
     name: str = "custom"
-    design: parts.Design = Field(default_factory=parts.Design)
-    embedding: parts.Embedding | None = None
-    model: SerializeAsAny[parts.BaseModelPart] = Field(default_factory=parts.DenseModel)
-    region: SerializeAsAny[parts.BaseRegion] = Field(default_factory=parts.WholeSpace)
-    acquisition: SerializeAsAny[parts.BaseAcquisition | None] = Field(default_factory=parts.Improvement)
-    batch: SerializeAsAny[parts.BaseBatch] = Field(default_factory=parts.Believer)
-    search: parts.Search = Field(default_factory=parts.Search)
-    schedule: SerializeAsAny[parts.BaseSchedule | None] = None
+    design: Design = Field(default_factory=SpaceFilling)
+    embedding: Embedding | None = None
+    model: Model = Field(default_factory=GaussianProcess)
+    region: Region = Field(default_factory=WholeSpace)
+    acquisition: Acquisition | None = Field(default_factory=Improvement)
+    batch: BatchRule = Field(default_factory=KrigingBeliever)
+    search: Search = Field(default_factory=Multistart)
+    schedule: Generator | None = None
+
+    @classmethod
+    def from_recipe(cls, name: str, /, **options: Any) -> TensorAPI:
+        """The strategy of a named recipe. That of "auto" is chosen anew for the tensors of each call.
+
+        Args:
+            name: One of `bostrat.list_recipes()`.
+            **options: As `override` takes them, such as `regions=2` or `model="forest"`.
+        """
+        return (
+            auto.Auto(options=options)
+            if name == "auto"
+            else recipes.get_recipe(name).strategy.override(options)
+        )
+
+    def override(self, options: Mapping[str, Any]) -> Strategy:
+        """A copy with `options` applied. A key is a slot, or an option of the part in one slot."""
+        slots = dict(self)
+        for slot in options.keys() & SLOTS:
+            with located(slot):
+                given, current = expanded(options[slot]), slots[slot]
+                slots[slot] = current.updated(given) if _adjusts(given, current) else given
+        parts = (reslotted := self.from_dict(slots)).filled
+        owners = {
+            option: slot
+            for slot, part in parts.items()
+            for option in type(part).model_fields
+            if option != "name"
+        }
+        if unknown := [key for key in options if key not in SLOTS and key not in owners]:
+            hint = remedy(unknown[0], [*owners, *SLOTS])
+            raise SpecError(f"not an option of {self.name!r}; {hint}", (unknown[0],))
+        for slot in {owners[key] for key in options.keys() - SLOTS}:
+            parts[slot] = parts[slot].updated(
+                {key: options[key] for key in options if owners.get(key) == slot}
+            )
+        return self.from_dict(dict(reslotted) | parts)
+
+    def objection(self, problem: Problem) -> str | None:
+        """Why this strategy cannot serve `problem`, if it cannot."""
+        keeps_safe = self.schedule and (
+            isinstance(self.schedule, Plugin) or Trait.SAFETY in self.schedule.requires
+        )
+        if problem.safety and not keeps_safe:
+            return "it could leave the safe set"
+        if problem.compared and self.acquisition:
+            return f"it cannot handle {Trait.COMPARED.value}"
+        return next(filter(None, (part.objection(problem) for part in self.parts)), None)
+
+    def loaded(self, trusted: Strategy | bool) -> Strategy:
+        """This strategy with its plug-ins imported: all or none of them, or those of a `trusted` strategy."""
+        vouching = trusted if isinstance(trusted, bool) else [*trusted.parts, *trusted.loaded(True).parts]
+        return self.from_dict(
+            dict(self) | {slot: part.loaded(vouching) for slot, part in self.filled.items()}
+        )
+
+    def choose(self, situation: auto.Situation) -> auto.Choice:
+        return auto.choose(self, situation)
+
+    @staticmethod
+    def lasting(recorded: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the parts' `recorded` states that outlive an amendment."""
+        return {name: value for name, value in recorded.items() if name == POSITION.name}
+
+    @property
+    def filled(self) -> dict[str, Part]:
+        """The part in each slot that has one."""
+        return {slot: part for slot in SLOTS if (part := getattr(self, slot))}
+
+    @property
+    def parts(self) -> list[Part]:
+        """Every part, nested ones included."""
+        return [each for part in self.filled.values() for each in part.walk()]
+
+    @property
+    def import_paths(self) -> list[str]:
+        """Those of the parts from outside the package."""
+        return [part.import_path for part in self.parts if part.import_path]
+
+    @property
+    def chooses_fidelity(self) -> bool:
+        """Whether its points may lie below the target fidelity."""
+        return any(part.chooses_fidelity for part in self.parts)
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the search may follow gradients."""
+        return all(part.smooth for part in self.parts)
+
+    @property
+    def borrows(self) -> bool:
+        """Whether it uses the results of related tasks."""
+        return any(isinstance(part, Model) and part.borrows for part in self.model.walk())
 
     @field_validator(*SLOTS, mode="before")
     @classmethod
-    def _read_part(cls, given: Any, info: ValidationInfo) -> Any:
-        slot = str(info.field_name)
-        if not isinstance(fields := _expand(given), dict):
-            return fields
-        default = cls.model_fields[slot].get_default(call_default_factory=True)
-        return SLOTS[slot].named({"name": default.name, **fields} if default else fields)
+    def _name_the_usual_part(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given := expanded(given), dict) or "name" in given:
+            return given
+        usual = cls.model_fields[str(info.field_name)].get_default(call_default_factory=True)
+        return {"name": usual.name, **given} if usual else given
 
     @model_validator(mode="before")
     @classmethod
     def _imply_draws(cls, data: Any) -> Any:
-        acquisition = _expand(data.get("acquisition")) if isinstance(data, Mapping) else None
-        return {"batch": "draws", **data} if acquisition and _name(acquisition) == "thompson" else data
+        given = expanded(data.get("acquisition")) if isinstance(data, Mapping) else None
+        name = given.get("name") if isinstance(given, dict) else getattr(given, "name", None)
+        return {"batch": "draws", **data} if name == "thompson" else data
 
     @model_validator(mode="after")
     def _check_fit(self) -> Self:
@@ -59,12 +173,16 @@ class Strategy(Spec):
             raise SpecError("'auto' is the name of the selection rules; choose another", ("name",))
         if self.schedule and self.acquisition:
             raise SpecError("a schedule chooses its own points; set acquisition to null", ("schedule",))
-        if isinstance(self.batch, parts.Draws) != isinstance(self.acquisition, parts.Thompson):
+        if any(isinstance(part, Plugin) and not part.factory for part in self.filled.values()):
+            return self  # the rest is checked once they are imported
+        if isinstance(self.batch, ThompsonDraws) != isinstance(self.acquisition, ThompsonSampling):
             raise SpecError("the batch rule 'draws' and the acquisition 'thompson' go together", ("batch",))
         if (needed := self.batch.acquisitions) and getattr(self.acquisition, "name", None) not in needed:
-            raise SpecError(f"{self.batch.name!r} needs {' or '.join(needed)}; use 'believer'", ("batch",))
-        if isinstance(self.batch, parts.MultiScale) and not isinstance(self.model, parts.DenseModel):
+            raise SpecError(f"{self.batch.label!r} needs {' or '.join(needed)}; use 'believer'", ("batch",))
+        if isinstance(self.batch, MSMR) and not isinstance(self.model, GaussianProcess):
             raise SpecError("'msmr' stretches the lengthscales of the model 'gp', and no other", ("batch",))
+        if isinstance(self.search, BoTorchSearch) and not self.smooth:
+            raise SpecError("'botorch' needs gradients, which a part lacks; use 'multistart'", ("search",))
         if self.embedding and (self.chooses_fidelity or not _sees_embeddings(self.model)):
             raise SpecError(
                 "an embedding hides the parameters, so it takes no fidelity, and the model 'gp' "
@@ -73,71 +191,15 @@ class Strategy(Spec):
             )
         return self
 
-    @property
-    def filled(self) -> dict[str, parts.Part]:
-        return {slot: part for slot in SLOTS if (part := getattr(self, slot))}
 
-    @property
-    def plugins(self) -> list[parts.Plugin]:
-        return [part for part in self.filled.values() if isinstance(part, parts.Plugin)]
-
-    @property
-    def chooses_fidelity(self) -> bool:
-        return any(part.chooses_fidelity for part in self.filled.values())
-
-    @property
-    def smooth(self) -> bool:
-        return all(part.smooth for part in self.filled.values())
-
-    def objection(self, problem: Problem) -> str | None:
-        """Why this strategy cannot serve `problem`, if it cannot."""
-        if problem.safety and not isinstance(self.schedule, parts.Safe):
-            return "it could leave the safe set"
-        if problem.compared and (self.acquisition or isinstance(self.schedule, parts.Halving | parts.Parzen)):
-            return f"it cannot handle {parts.Trait.COMPARED.value}"
-        return next(filter(None, (part.objection(problem) for part in self.filled.values())), None)
-
-    def override(self, options: Mapping[str, Any]) -> Strategy:
-        """A copy with `options` applied. A key is a slot, or an option of the part in one slot."""
-        slots = self.to_dict()
-        for slot in options.keys() & SLOTS:
-            given, current = _expand(options[slot]), slots[slot]
-            same_part = (
-                current and isinstance(given, dict) and given.get("name", current["name"]) == current["name"]
-            )
-            slots[slot] = current | given if same_part else given
-        reslotted = Strategy.from_dict(slots)
-        slots = reslotted.to_dict()
-        known = {option: slot for slot in reslotted.filled for option in slots[slot] if option != "name"}
-        for option in (key for key in options if key not in SLOTS):
-            if option not in known:
-                raise SpecError(
-                    f"not an option of {self.name!r}; {remedy(option, [*known, *SLOTS])}", (option,)
-                )
-            slots[known[option]][option] = options[option]
-        try:
-            return Strategy.from_dict(slots)
-        except SpecError as error:
-            raise SpecError(error.message, error.path[1:]) from None  # the user wrote no slot
+def _adjusts(given: Any, current: Part | None) -> bool:
+    """Whether `given` has options for the current part, as against naming another."""
+    if current is None or not isinstance(given, dict):
+        return False
+    return "name" not in given or (given["name"] == current.name and not current.import_path)
 
 
-def _expand(given: Any) -> Any:
-    if isinstance(given, parts.Part):
-        return given.to_dict()
-    if callable(given) and hasattr(given, "__qualname__"):
-        given = f"{given.__module__}:{given.__qualname__}"
-    if isinstance(given, str):
-        given = {"path": given} if "." in given or ":" in given else {"name": given}
-    if isinstance(given, Mapping):
-        return {"name": "plugin", **given} if "path" in given else dict(given)
-    return given
-
-
-def _sees_embeddings(model: parts.BaseModelPart) -> bool:
-    if isinstance(model, parts.KernelModel):
+def _sees_embeddings(model: Model) -> bool:
+    if isinstance(model, KernelGP):
         return not any(factor.operands or factor.value == "fidelity" for factor in model.factors)
-    return isinstance(model, parts.DenseModel)
-
-
-def _name(part: Any) -> Any:
-    return part.get("name") if isinstance(part, dict) else None
+    return isinstance(model, GaussianProcess)

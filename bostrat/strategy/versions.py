@@ -3,7 +3,8 @@
 import functools
 import platform
 import re
-from contextlib import suppress
+import sys
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
@@ -11,21 +12,39 @@ from pydantic import Field, field_validator
 
 from bostrat.errors import SpecError
 from bostrat.spec import Spec
+from bostrat.strategy.part import Part
 
-VALIDATED_ON = {"botorch": "0.19.0", "gpytorch": "1.16", "torch": "2.16.0"}
-"""The versions on which the recipes' tests and benchmarks ran."""
+ENGINE_REVISION = 1
+"""Raised with any change to the code that makes proposals, so that a replay can say why it differs."""
 
-_NUMERICAL_PACKAGES = (
-    "bostrat",
-    "botorch",
-    "gpytorch",
-    "linear_operator",
-    "torch",
-    "numpy",
-    "scipy",
-    "moocore",
-)
-_SAAS_PACKAGES = ("jax", "jaxlib", "numpyro")
+VALIDATED_ON = {
+    "botorch": "0.19.0",
+    "gpytorch": "1.16",
+    "torch": "2.16.0",
+    "scikit-learn": "1.10.0",
+    "jax": "0.12.2",
+    "numpyro": "0.23.0",
+}
+"""The versions on which the recipes' tests run. Each needs the first three, and those of its extras."""
+
+_OTHER_PACKAGES = ("bostrat", "linear_operator", "numpy", "scipy", "moocore", "jaxlib")
+
+
+def pins(parts: Iterable[Part]) -> dict[str, str]:
+    """The version of each library on which a strategy with these parts was validated."""
+    extras = (name for part in parts if part.extra for name in part.extra[1].values())
+    return {
+        name: VALIDATED_ON[name] for name in ("botorch", "gpytorch", "torch", *extras) if name in VALIDATED_ON
+    }
+
+
+def describe_pins(parts: Iterable[Part]) -> str:
+    """Those pins in a line, each beside the installed version if that is another."""
+    found = {name: (_version(name) or "none").partition("+")[0] for name in VALIDATED_ON}
+    return "Validated on: " + ", ".join(
+        f"{name} {pin}" + f" (installed: {found[name]})" * (found[name] != pin)
+        for name, pin in pins(parts).items()
+    )
 
 
 class Compute(Spec):
@@ -43,15 +62,38 @@ class Compute(Spec):
 
 
 class Environment(Spec):
+    """What computed an ask.
+
+    Attributes:
+        python: Its version.
+        processor: The system and the processor's model.
+        packages: The versions of the numerical libraries, and of those that hold plug-ins.
+        compute: The threads and the device.
+        engine: The revision of bostrat's engine. It is 0 in a record of version 0.1.0.
+    """
+
     python: str
     processor: str
     packages: dict[str, str]
     compute: Compute
+    engine: int = 0
 
     @classmethod
-    def current(cls, compute: Compute) -> Environment:
+    def current(cls, compute: Compute, import_paths: Iterable[str] = ()) -> Environment:
+        """That of this process, with the packages of the plug-ins at `import_paths`."""
+        modules = dict.fromkeys(re.split("[.:]", path)[0] for path in import_paths)
+        names = [
+            *VALIDATED_ON,
+            *_OTHER_PACKAGES,
+            *(name for each in modules for name in _distributions(each)),
+        ]
+        packages = {name: version for name in names if (version := _version(name))}
         return cls(
-            python=platform.python_version(), processor=_processor(), packages=_installed(), compute=compute
+            python=platform.python_version(),
+            processor=_processor(),
+            packages=packages,
+            compute=compute,
+            engine=ENGINE_REVISION,
         )
 
     def changes_to(self, other: Environment) -> dict[str, tuple[str, str]]:
@@ -78,17 +120,24 @@ class Environment(Spec):
             "python": self.python,
             "processor": self.processor,
             "device": self.compute.device,
+            "the engine's revision": str(self.engine),
             **self.packages,
         }
 
 
+def _version(name: str) -> str | None:
+    """Of a distribution, or else of a module that is on the path without being installed."""
+    return _installed(name) or str(getattr(sys.modules.get(name), "__version__", "")) or None
+
+
 @functools.cache
-def _installed() -> dict[str, str]:
-    versions = {}
-    for name in (*_NUMERICAL_PACKAGES, *_SAAS_PACKAGES):
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
+def _installed(name: str) -> str | None:
+    return next((each.version for each in metadata.distributions(name=name)), None)
+
+
+@functools.cache
+def _distributions(module: str) -> list[str]:
+    return metadata.packages_distributions().get(module, [module])
 
 
 @functools.cache

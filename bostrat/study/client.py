@@ -4,143 +4,111 @@ import functools
 import gc
 import importlib
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from bostrat.errors import BostratError
-from bostrat.problem import Comparison, Ending, Params, Problem, Trial
+from bostrat.engine.job import Job
+from bostrat.problem import Ending, Params
 from bostrat.record.state import StudyState
 from bostrat.strategy import Compute, Strategy
-from bostrat.strategy.parts import Plugin
-
-if TYPE_CHECKING:
-    from bostrat.engine.analysis.cross_validation import Inspection
-    from bostrat.engine.analysis.outputs import Outputs
-    from bostrat.engine.analysis.predict import Estimate
-    from bostrat.engine.job import Job
-    from bostrat.engine.propose import Proposal
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """All that the engine may know, fixed at one moment so that no lock is held while it works."""
-
-    problem: Problem
-    trials: tuple[Trial, ...]
-    state: dict[str, Any]
-    root_seed: int
-    asks: int
-    events: int
-    comparisons: tuple[Comparison, ...] = ()
-    borrowed: dict[str, list[Params]] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, state: StudyState) -> Self:
-        return cls(
-            state.problem,
-            tuple(state.trials),
-            state.part_states,
-            state.seed,
-            state.asks,
-            state.events,
-            tuple(state.comparisons),
-            state.borrowed,
-        )
-
-    def job(self, strategy: Strategy, compute: Compute, trusted: Collection[Plugin] | bool) -> Job:
-        for plugin in strategy.plugins:
-            if not (trusted if isinstance(trusted, bool) else plugin in trusted):
-                raise BostratError(
-                    f"the record names the plug-in {plugin.path!r}, and importing it runs its code; "
-                    "if you trust the record, pass trust=True (or --trust)"
-                )
-        _load_engine()
-        from bostrat.engine.job import Job
-
-        seed = np.random.SeedSequence(self.root_seed, spawn_key=(self.asks,))
-        # A copy of the state, so that looking at a study leaves no trace on its next ask.
-        return Job(
-            self.problem,
-            strategy,
-            self.trials,
-            deepcopy(self.state),
-            seed,
-            compute,
-            self.comparisons,
-            self.borrowed,
-        )
+lazy from bostrat.engine import isolation, repeats
+lazy from bostrat.engine.analysis import cross_validation, predict, preferences, stopping
+lazy from bostrat.engine.analysis.outputs import Outputs
+lazy from bostrat.engine.propose import Proposal
 
 
 @dataclass(frozen=True)
 class EngineClient:
-    """The engine's answers about one snapshot. It loads torch, so it is imported only when called."""
+    """The engine's answers about one job. It loads torch and the plug-ins only when one is needed.
 
-    snapshot: Snapshot
-    strategy: Strategy
-    compute: Compute
-    trusted: Collection[Plugin] | bool
+    Attributes:
+        job: With the strategy as it was recorded.
+        trusted: Whether any plug-in may be imported, or else the strategy whose plug-ins may.
+    """
+
+    job: Job
+    trusted: Strategy | bool
+    _answers: dict[str, Any] = field(default_factory=dict, init=False, compare=False)
+
+    @classmethod
+    def of(cls, state: StudyState, strategy: Strategy, compute: Compute, trusted: Strategy | bool) -> Self:
+        trials, comparisons = tuple(state.trials), tuple(state.comparisons)
+        return cls(
+            Job(
+                state.problem,
+                strategy,
+                trials,
+                state.part_states,
+                state.seed,
+                state.asks,
+                compute,
+                comparisons,
+                state.borrowed,
+            ),
+            trusted,
+        )
+
+    @functools.cached_property
+    def loaded(self) -> Job:
+        """The job with its plug-ins imported."""
+        _import_engine()
+        return isolation.with_plugins(self.job, self.trusted)
+
+    def recalled[Answer](self, question: str, answer: Callable[[Self], Answer]) -> Answer:
+        """Each figure of a report asks the same again, so an answer is worked out once."""
+        if question not in self._answers:
+            self._answers[question] = answer(self)
+        return deepcopy(cast(Answer, self._answers[question]))
 
     def propose(self, n: int) -> Proposal:
-        job = self._job()
-        from bostrat.engine.repeats import propose_with_repeats
+        job = self.loaded
+        return repeats.propose_with_repeats(job, n)
 
-        return propose_with_repeats(job, n)
-
-    def estimate(self, points: list[Params], outcomes: Sequence[str]) -> Estimate:
-        job = self._job()
-        from bostrat.engine.analysis.predict import estimate, utility
-
-        return utility(job, points) if job.problem.compared else estimate(self._outputs, points, outcomes)
+    def estimate(self, points: list[Params], outcomes: Sequence[str]) -> predict.Estimate:
+        job = self.loaded
+        return (
+            predict.utility(job, points)
+            if job.problem.compared
+            else predict.estimate(self._outputs, points, outcomes)
+        )
 
     def optimum(self, confidence: float) -> Params:
-        job = self._job()
-        from bostrat.engine.analysis.predict import most_liked, optimum
-
-        return most_liked(job) if job.problem.compared else optimum(self._outputs, confidence)
+        job = self.loaded
+        return predict.most_liked(job) if job.problem.compared else predict.optimum(self._outputs, confidence)
 
     def preference(self, ids: Sequence[int]) -> list[float]:
-        job = self._job()
-        from bostrat.engine.preferences import preference
-
-        return preference(job, ids)
+        job = self.loaded
+        return preferences.utilities_of(job, ids)
 
     def best_pair(self, pairs: Sequence[tuple[int, int]]) -> tuple[int, int]:
-        job = self._job()
-        from bostrat.engine.preferences import best_pair
-
-        return best_pair(job, pairs)
+        job = self.loaded
+        return preferences.best_pair(job, pairs)
 
     def verdict(self, recommended: Params) -> Ending | None:
         outputs = self._outputs
-        from bostrat.engine.analysis.stopping import verdict
+        return stopping.verdict(outputs, recommended)
 
-        return verdict(outputs, recommended)
-
-    def inspect(self, least: int) -> dict[str, Inspection]:
+    def inspect(self, least: int) -> dict[str, cross_validation.Inspection]:
         outputs = self._outputs
-        from bostrat.engine.analysis.cross_validation import inspect
-
-        return inspect(outputs, least)
+        return cross_validation.inspect(outputs, least)
 
     @functools.cached_property
     def _outputs(self) -> Outputs:
         """The fits that all answers share."""
-        job = self._job()
-        from bostrat.engine.analysis.outputs import Outputs
-
+        job = self.loaded
         return Outputs(job)
-
-    def _job(self) -> Job:
-        return self.snapshot.job(self.strategy, self.compute, self.trusted)
 
 
 @functools.cache
-def _load_engine() -> None:
-    """BoTorch imports JAX where it is installed, and that import draws from the caller's generator."""
+def _import_engine() -> None:
+    """BoTorch imports JAX where it is installed, and that import draws from the caller's generator.
+
+    So this runs before any lazy name of the engine is touched.
+    """
     python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     collecting = gc.isenabled()
     gc.disable()  # imports leave little garbage, and looking for it takes a fifth of their time

@@ -10,7 +10,7 @@ from bostrat.display import Text, listed
 from bostrat.problem import Integer, Problem, Real, Trial
 from bostrat.problem.trials import breaches
 from bostrat.strategy import Strategy
-from bostrat.strategy.parts import DenseModel
+from bostrat.strategy.model import GaussianProcess
 from bostrat.study import recommend
 from bostrat.study.client import EngineClient
 
@@ -75,7 +75,7 @@ class Diagnosis:
 
 
 def diagnose(engine: EngineClient) -> Diagnosis:
-    problem, trials = engine.snapshot.problem, engine.snapshot.trials
+    problem, trials = engine.job.problem, engine.job.trials
     if problem.compared:
         return Diagnosis(None, "A model of comparisons has no measurements to be checked against.")
     unsafe = tuple(_breaches(problem, trials))
@@ -94,11 +94,11 @@ def diagnose(engine: EngineClient) -> Diagnosis:
         ]
     for name in problem.objectives:
         findings += [*_importance(name, inspections[name]), *_noise(problem, name, inspections[name])]
-    findings += [*unsafe, *_other_model(engine.strategy)]
+    findings += [*unsafe, *_other_model(engine.job.strategy)]
     if len(problem.objectives) == 1 and inspections[name].informative:
         findings += _bounds(engine, inspections[name])
     findings.sort(key=lambda finding: not finding.needs_attention)
-    many_odd = any(len(found.odd) > _TOLERATED_ODD * len(found.ids) for found in inspections.values())
+    many_odd = any(len(found.outliers) > _TOLERATED_ODD * len(found.ids) for found in inspections.values())
     if many_odd or any(finding.kind in _DISTRUST for finding in findings):
         return Diagnosis(False, "Do not rely on the model's predictions yet.", tuple(findings), inspections)
     verdict = "The model can be trusted near the trials: it predicts results that it has not seen."
@@ -126,8 +126,8 @@ def _breaches(problem: Problem, trials: Sequence[Trial]) -> Iterator[Finding]:
 
 
 def _other_model(strategy: Strategy) -> Iterator[Finding]:
-    if strategy.schedule or not isinstance(strategy.model, DenseModel):
-        used = (strategy.schedule or strategy.model).name
+    if strategy.schedule or type(strategy.model) is not GaussianProcess:
+        used = (strategy.schedule or strategy.model).label
         yield Finding("model", f"These checks are of the default GP, not of the {used} model.")
 
 
@@ -169,7 +169,7 @@ def _predictions(name: str, found: Inspection) -> Iterator[Finding]:
 
 
 def _odd_results(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:
-    for trial, expected in found.odd.items():
+    for trial, expected in found.outliers.items():
         value = f"{found.observed[found.ids == trial][0]:.4g}"
         has = f"{value} for {name}" if name in problem.objectives else f"an excess of {value} over {name}"
         yield Finding(
@@ -227,7 +227,7 @@ def _noise(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:
 
 def _bounds(engine: EngineClient, found: Inspection) -> Iterator[Finding]:
     """Where the best point is at a bound, and the model gets worse away from it."""
-    problem = engine.snapshot.problem
+    problem = engine.job.problem
     ((outcome, objective),) = problem.objectives.items()
     for best in recommend.leaders(engine, 1):
         matter = [name for name in best.params if found.importance.get(name, 0) >= _IDLE_SHARE]

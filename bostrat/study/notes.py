@@ -10,7 +10,7 @@ from bostrat.study.client import EngineClient
 
 def reasons(engine: EngineClient, passed_over: Sequence[Trial]) -> Iterator[str]:
     """There is none to give where noise is known to be there, and explains the measurements."""
-    problem, trials, lucky = engine.snapshot.problem, engine.snapshot.trials, list[Trial]()
+    problem, trials, lucky = engine.job.problem, engine.job.trials, list[Trial]()
     names = tuple(problem.objectives)
     outliers = engine.estimate([passed_over[0].params], names).outliers if passed_over else []
     for trial in passed_over:

@@ -21,8 +21,8 @@ def require_preferences(problem: Problem) -> None:
 
 def next_pair(engine: EngineClient) -> tuple[int, int]:
     """The ids of the two trials, not yet compared with each other, whose better one is likely best."""
-    problem, made = engine.snapshot.problem, engine.snapshot.comparisons
-    trials = [trial for trial in engine.snapshot.trials if trial.admissible and is_comparable(problem, trial)]
+    problem, made = engine.job.problem, engine.job.comparisons
+    trials = [trial for trial in engine.job.trials if trial.admissible and is_comparable(problem, trial)]
     if problem.compared:
         waiting = next(trial for trial in reversed(trials) if trial.status == "pending")
         pairs = [(trial.id, waiting.id) for trial in trials if trial is not waiting]
@@ -38,7 +38,7 @@ def next_pair(engine: EngineClient) -> tuple[int, int]:
 
 def favourite(engine: EngineClient) -> recommend.Recommendation[dict[str, float]]:
     """The point of the front with the highest learned utility."""
-    if engine.snapshot.problem.compared or not engine.snapshot.comparisons:
+    if engine.job.problem.compared or not engine.job.comparisons:
         raise BostratError("a favourite needs comparisons of results with several objectives; see best()")
     front = recommend.pareto(engine)
     return front[int(np.argmax(engine.preference([each.id for each in front if each.id is not None])))]

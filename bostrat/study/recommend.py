@@ -50,7 +50,7 @@ class _NothingYet(BostratError):
 
 
 def best(engine: EngineClient, *, evaluated: bool) -> Recommendation[float]:
-    problem = engine.snapshot.problem
+    problem = engine.job.problem
     if len(problem.objectives) > 1:
         raise BostratError("with several objectives no one point is best; use pareto()")
     (name,) = problem.objectives
@@ -79,13 +79,13 @@ def leaders(engine: EngineClient, count: int) -> list[Recommendation[dict[str, f
 
 def is_model_free(engine: EngineClient) -> bool:
     """Whether the results are declared exact, so that the best of them needs no model."""
-    problem = engine.snapshot.problem
+    problem = engine.job.problem
     return not (problem.safety or problem.compared) and _noise_levels(problem, _completed(engine)) == {0}
 
 
 def _front(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
     candidates = _evaluated(engine)
-    scores = utilities(engine.snapshot.problem, [candidate.predicted for candidate in candidates])
+    scores = utilities(engine.job.problem, [candidate.predicted for candidate in candidates])
     return [candidates[row] for row in front_rows(scores)]
 
 
@@ -98,7 +98,7 @@ def pareto(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
 def hypervolume(engine: EngineClient, given: Mapping[str, float]) -> float:
     import moocore
 
-    problem = engine.snapshot.problem
+    problem = engine.job.problem
     if not isinstance(given, Mapping):
         raise BostratError(f"the reference must be a dict of a number per objective, got {given!r}")
     for name, value in given.items():
@@ -114,7 +114,7 @@ def predict(engine: EngineClient, points: list[Params]) -> pd.DataFrame:
     import pandas as pd
 
     _completed(engine)
-    outcomes = engine.snapshot.problem.outcomes
+    outcomes = engine.job.problem.outcomes
     titles = [name + suffix for name in outcomes for suffix in ("", "_low", "_high")]
     if not points:
         return pd.DataFrame(columns=titles, dtype=float)
@@ -137,14 +137,14 @@ def _observed(point: Recommendation[dict[str, float]]) -> dict[str, float]:
 
 def _distinct_results(engine: EngineClient) -> list[Trial]:
     """One trial for each setting that could be recommended, with the mean of its measurements."""
-    problem = engine.snapshot.problem
-    groups = replicates(trial for trial in engine.snapshot.trials if is_recommendable(problem, trial))
+    problem = engine.job.problem
+    groups = replicates(trial for trial in engine.job.trials if is_recommendable(problem, trial))
     return [averaged(problem, group) for group in groups]
 
 
 def _passed_over(engine: EngineClient, given: Sequence[Recommendation[dict[str, float]]]) -> list[Trial]:
     """The settings that measured best, or on the front, and that beat all of those `given` in something."""
-    problem = engine.snapshot.problem
+    problem = engine.job.problem
     if problem.compared or is_model_free(engine):
         return []
     leading = best_observed(problem, _distinct_results(engine))
@@ -159,10 +159,10 @@ def _ranked(
     engine: EngineClient, candidates: list[Recommendation[dict[str, float]]]
 ) -> list[Recommendation[dict[str, float]]]:
     """By prediction. Until noise has shown itself, the best measurement leads if it is nearly as good."""
-    problem = engine.snapshot.problem
+    problem = engine.job.problem
     ((name, objective),) = problem.objectives.items()
     ranked = sorted(candidates, key=lambda candidate: -objective.utility(candidate.predicted[name]))
-    if problem.compared or noise_of(problem, engine.snapshot.trials, [name]) is not Noise.UNTESTED:
+    if problem.compared or noise_of(problem, engine.job.trials, [name]) is not Noise.UNTESTED:
         return ranked
     observed, predicted = objective.utility(
         np.array([(_observed(r)[name], r.predicted[name]) for r in ranked])
@@ -174,7 +174,7 @@ def _ranked(
 
 def _judged(engine: EngineClient, completed: list[Trial]) -> list[Recommendation[dict[str, float]]]:
     """The trials that have been compared, each with its learned utility."""
-    problem = engine.snapshot.problem
+    problem = engine.job.problem
     if not (trials := [trial for trial in completed if trial.admissible and problem.at_target(trial.params)]):
         raise _NothingYet("no trial that has been compared lies within the bounds and constraints")
     found = engine.estimate([trial.params for trial in trials], problem.outcomes)
@@ -186,7 +186,7 @@ def _judged(engine: EngineClient, completed: list[Trial]) -> list[Recommendation
 
 def _evaluated(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
     """One recommendation per distinct feasible setting."""
-    problem, completed = engine.snapshot.problem, _completed(engine)
+    problem, completed = engine.job.problem, _completed(engine)
     if problem.compared:
         return _judged(engine, completed)
     if not (trials := _distinct_results(engine)):
@@ -218,7 +218,7 @@ def _evaluated(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
 
 
 def _model_optimum(engine: EngineClient) -> Recommendation[dict[str, float]]:
-    problem, completed = engine.snapshot.problem, _completed(engine)
+    problem, completed = engine.job.problem, _completed(engine)
     if unmeasured := [name for name in problem.criteria if _is_unmeasured(problem, name, completed)]:
         raise BostratError(f"no result has {unmeasured[0]!r} yet")
     params = engine.optimum(_sure(problem))
@@ -249,9 +249,9 @@ def _recommendation(
 
 
 def _completed(engine: EngineClient) -> list[Trial]:
-    if completed := [trial for trial in engine.snapshot.trials if trial.status == "completed"]:
+    if completed := [trial for trial in engine.job.trials if trial.status == "completed"]:
         return completed
-    failed = [trial for trial in engine.snapshot.trials if trial.status == "failed"]
+    failed = [trial for trial in engine.job.trials if trial.status == "failed"]
     raise _NothingYet(
         "there are no results yet"
         + (f"; {len(failed)} failed, the last with: {failed[-1].reason}" if failed else "")

@@ -12,7 +12,7 @@ from bostrat.record.journal import Journal
 from bostrat.record.state import StudyState
 from bostrat.record.store import Store
 from bostrat.strategy import Compute, Environment
-from bostrat.study.client import EngineClient, Snapshot
+from bostrat.study.client import EngineClient
 
 
 @dataclass(frozen=True)
@@ -65,14 +65,13 @@ def replay(record: str | os.PathLike[str], *, trust: bool = False, device: str |
             state.apply(events[state.events])
         then = ask.environment or state.environment
         compute = Compute(threads=then.compute.threads, device=device or then.compute.device)
-        changed |= then.changes_to(Environment.current(compute))
-        engine = EngineClient(
-            Snapshot.of(state), (ask.choice or state.choice).strategy, compute, trust is True
-        )
+        strategy = (ask.choice or state.choice).strategy
+        engine = EngineClient.of(state, strategy, compute, trust is True)
         recorded, points = (
             [*each.points, *(state.trials[repeat.id].params for repeat in each.repeats)]
             for each in (ask, engine.propose(ask.n))
         )
+        changed |= then.changes_to(Environment.current(compute, engine.loaded.strategy.import_paths))
         if points != recorded:
             size, parameter = _largest_gap(state.problem.space, recorded, points)
             differences.append(Difference(state.asks, ask.first_id, recorded, points, size, parameter))

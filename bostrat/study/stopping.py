@@ -35,7 +35,7 @@ def spent_budget(problem: Problem, used: int, cost: float) -> Ending | None:
 
 def met_rule(engine: EngineClient) -> Ending | None:
     """The first stopping rule that the results so far meet."""
-    problem, trials = engine.snapshot.problem, engine.snapshot.trials
+    problem, trials = engine.job.problem, engine.job.trials
     rules = problem.stopping
     if not (leaders := best_observed(problem, trials)):
         return None
@@ -45,7 +45,7 @@ def met_rule(engine: EngineClient) -> Ending | None:
     ):
         name = next(iter(problem.objectives))
         return Ending(rule="target", reason=f"{name} has reached the target of {rules.target:g}")
-    initial = engine.strategy.design.initial
+    initial = engine.job.strategy.design.initial
     if rules.no_progress and (since := stalled_for(problem, trials, initial)) >= rules.no_progress:
         return Ending(rule="no_progress", reason=f"the last {since} results brought no progress")
     if rules.modelled and sum(trial.status == "completed" for trial in trials) >= rules.after:

@@ -1,20 +1,20 @@
 """Ask and tell."""
 
-import logging
 import os
 import secrets
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self
+
+lazy import pandas as pd
+lazy from botorch.models.model import Model
 
 from bostrat.display import Text, html_table
-from bostrat.errors import BostratError, SpaceExhausted
-from bostrat.limits import MAX_BATCH
+from bostrat.errors import BostratError, SpaceExhausted, logger
 from bostrat.problem import Comparison, Ending, Execution, Problem, Trial
-from bostrat.problem.rows import Row, as_rows
+from bostrat.problem.rows import Row, as_rows, batch_size
 from bostrat.problem.stopping_rules import Confirmation
 from bostrat.problem.trials import budgeted, costs, is_comparable
 from bostrat.record.amend import amendment
@@ -26,7 +26,6 @@ from bostrat.record.changes import (
     retry_event,
     tell_event,
     told_result,
-    whole_number,
 )
 from bostrat.record.events import (
     Ask,
@@ -44,17 +43,12 @@ from bostrat.record.overview import overview
 from bostrat.record.state import StudyState
 from bostrat.record.store import Store
 from bostrat.spec import located
-from bostrat.strategy import Choice, Compute, Environment, Request, Situation, choose, normalise
-from bostrat.strategy.parts import MultitaskModel, Plugin
+from bostrat.strategy import Choice, Compute, Environment, Request, Situation, Strategy, choose, normalise
 from bostrat.study import diagnostics, preferences, recommend, stopping
-from bostrat.study.client import EngineClient, Snapshot
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bostrat.study.client import EngineClient
+lazy from bostrat.engine import exposed
 
 type Rows = Iterable[Row] | Row | pd.DataFrame
-
-logger = logging.getLogger("bostrat")
 
 
 class Study:
@@ -65,7 +59,7 @@ class Study:
     An omitted seed, thread count or device is taken from that record.
     """
 
-    _answers: tuple[EngineClient, dict[str, Any]] | None = None
+    _client: EngineClient | None = None
 
     def __init__(
         self,
@@ -90,7 +84,7 @@ class Study:
             environment=Environment.current(Compute.from_dict(compute)),
         )
         self._store = Store.create_or_open(record, header)
-        self._trusted: Collection[Plugin] | bool = choice.strategy.plugins
+        self._trusted: Strategy | bool = choice.strategy
         self._compute = _resumed_compute(self._state, compute)
         with self._store.reading() as state:  # an unchanged record may be read-only
             changed = amendment(state, problem, recipe, None if seed is None else header.seed, record)
@@ -199,8 +193,7 @@ class Study:
 
     def ask(self, n: int = 1) -> list[Trial]:
         """Suggest `n` points; fewer if a finite space has fewer left."""
-        if not 1 <= (n := whole_number(n, "n")) <= MAX_BATCH:
-            raise BostratError(f"n must be from 1 to {MAX_BATCH:,}, got {n}")
+        n = batch_size(n, "n")
         with self._store.asking():
             while (trials := self._try_asking(n)) is None:
                 logger.info("the study was amended during an ask, which starts again")
@@ -292,7 +285,8 @@ class Study:
             source = lent_rows(source._state, self._state)
         with self._store.writing() as state, located("rows"):
             self._record(borrow_event(state, task, as_rows(source)))
-            if state.borrowed and not isinstance(_next_choice(state, 1).strategy.model, MultitaskModel):
+            strategy = _next_choice(state, 1).strategy
+            if state.borrowed and not (strategy.import_paths or strategy.borrows):
                 logger.warning("this recipe leaves borrowed results unused; `auto` and `multitask` use them")
 
     def pair(self) -> tuple[Trial, Trial]:
@@ -358,7 +352,7 @@ class Study:
         """Go on with another problem or recipe, and say what changed. Old results must keep their meaning."""
         changes = self._amend(None if problem is None else Problem.from_dict(problem), recipe, None)
         if recipe is not None and self._trusted is not True:
-            self._trusted = choose(recipe, Situation(self.problem, 1)).strategy.plugins
+            self._trusted = choose(recipe, Situation(self.problem, 1)).strategy
         return changes
 
     def transaction(self) -> AbstractContextManager[None]:
@@ -371,14 +365,14 @@ class Study:
         Args:
             evaluated: Choose among the settings that have been tried; if false, anywhere, by the model.
         """
-        found = self._recalled(
+        found = self._engine().recalled(
             f"best {evaluated}", lambda engine: recommend.best(engine, evaluated=evaluated)
         )
         return replace(found, warnings=self._warnings() if evaluated else self.diagnose().warnings)
 
     def pareto(self) -> list[recommend.Recommendation[dict[str, float]]]:
         """The feasible evaluated points that no other beats on every objective."""
-        front, warnings = self._recalled("front", recommend.pareto), self._warnings()
+        front, warnings = self._engine().recalled("front", recommend.pareto), self._warnings()
         return [replace(point, warnings=warnings) for point in front]
 
     def favourite(self) -> recommend.Recommendation[dict[str, float]]:
@@ -391,22 +385,29 @@ class Study:
 
     def predict(self, rows: Rows) -> pd.DataFrame:
         """For each row and outcome, the prediction and its 95% interval in `_low` and `_high`."""
-        import pandas as pd
-
         problem = self.problem
         with located("rows"):
             points = problem.space.accept_rows({**problem.fidelities, **row} for row in as_rows(rows))
         predictions = recommend.predict(self._engine(), points)
         return predictions.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predictions
 
+    def model(self) -> Model:
+        """The recipe's model of the results so far, as a BoTorch model in your units.
+
+        A real or integer parameter is one input, as you write it. Any other has the columns that
+        `problem.space.encode` gives it. The outputs are the objectives, with their own signs, and then a
+        residual for each outcome constraint, which holds at 0 or below. Its posterior is Gaussian, at one
+        set of hyperparameters; `predict` also allows for their uncertainty.
+        """
+        job = self._engine().loaded
+        return exposed.fitted_model(job)
+
     def diagnose(self) -> diagnostics.Diagnosis:
         """Whether the model can be trusted, and what to do if not."""
-        return self._recalled("diagnosis", diagnostics.diagnose)
+        return self._engine().recalled("diagnosis", diagnostics.diagnose)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per trial, in the user's units."""
-        import pandas as pd
-
         problem, trials = self.problem, self.trials
         rows = [{"id": trial.id, "status": trial.label, **trial.params, **trial.values} for trial in trials]
         columns = dict.fromkeys(["id", "status", *problem.parameters, *problem.outcomes])
@@ -417,8 +418,7 @@ class Study:
         """What was chosen, why, what was ruled out, and every resolved setting."""
         with self._store.reading() as state:
             changes = [
-                f"  from trial {first}: {each.strategy.name}, because {each.reason}"
-                for first, each in state.choices
+                f"  from trial {first}: {each.method}, because {each.reason}" for first, each in state.choices
             ]
             amendments = [f"  before trial {first}: {change}" for first, change in state.amendments]
             lines = [str(state.choice), *(["History:", *changes] if len(changes) > 1 else [])]
@@ -461,30 +461,23 @@ class Study:
         return () if recommend.is_model_free(self._engine()) else self.diagnose().warnings
 
     def _engine(self) -> EngineClient:
-        return self._current()[0]
-
-    def _current(self) -> tuple[EngineClient, dict[str, Any]]:
-        """Each figure of a report asks the same again, so fits and answers are kept until a change."""
+        """It is kept, with its fits and answers, until something changes."""
         with self._store.reading() as state:
-            engine = EngineClient(Snapshot.of(state), state.choice.strategy, self._compute, self._trusted)
-        if (kept := self._answers) is None or kept[0] != engine:
-            self._answers = kept = engine, {}
-        return kept
-
-    def _recalled[Answer](self, question: str, answer: Callable[[EngineClient], Answer]) -> Answer:
-        engine, answers = self._current()
-        if question not in answers:
-            answers[question] = answer(engine)
-        return deepcopy(cast(Answer, answers[question]))
+            engine = EngineClient.of(state, state.choice.strategy, self._compute, self._trusted)
+        if self._client is None or self._client != engine:
+            self._client = engine
+        return self._client
 
     def _try_asking(self, n: int) -> list[Trial] | None:
         """`None` if an amendment landed meanwhile, as the points may break it."""
         with self._store.reading() as state:
-            snapshot, choice = Snapshot.of(state), _next_choice(state, n)
-        proposal = EngineClient(snapshot, choice.strategy, self._compute, self._trusted).propose(n)
-        environment = Environment.current(self._compute)
+            seen, choice = state.events, _next_choice(state, n)
+            engine = EngineClient.of(state, choice.strategy, self._compute, self._trusted)
+        proposal = engine.propose(n)
+        choice = choice.model_copy(update={"strategy": engine.loaded.strategy})  # with its plug-ins' defaults
+        environment = Environment.current(self._compute, choice.strategy.import_paths)
         with self._store.writing() as state:
-            if snapshot.events < state.must_see:
+            if seen < state.must_see:
                 return None
             if not (proposal.points or proposal.repeats):
                 reason = stopping.GAVE_UP if proposal.gave_up else None
@@ -493,7 +486,7 @@ class Study:
                 logger.warning("%s", note)
             ask = Ask(
                 n=n,
-                seen=snapshot.events,
+                seen=seen,
                 first_id=len(state.trials),
                 points=proposal.points,
                 tags=proposal.tags if any(proposal.tags) else [],

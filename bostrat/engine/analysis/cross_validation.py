@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from scipy import stats
 
+from bostrat.engine.analysis.baselines import drifts, lead_over_nothing
 from bostrat.engine.analysis.fits import Fit
 from bostrat.engine.analysis.modes import stretched
 from bostrat.engine.analysis.outputs import Output, Outputs
-from bostrat.engine.analysis.rivals import drifts, lead_over_nothing
-from bostrat.engine.job import isolated
-from bostrat.engine.models.fitting import prior_for
-from bostrat.engine.plan import Plan
+from bostrat.engine.isolation import isolated
+from bostrat.engine.models.dense.prior import Prior
+from bostrat.engine.step import Step
 from bostrat.problem.expression import Array
 
 _NOTICEABLE_NOISE = 0.01
@@ -46,7 +46,7 @@ class Inspection:
     """The noise-free estimate, from all the results."""
     noise: float
     """The standard deviation near the best result; 0 if it is too small to matter."""
-    odd: dict[int, float]
+    outliers: dict[int, float]
     """The trials that disagree with their neighbours, and what those expect."""
     refuted: list[int]
     """Those that disagree with a repeat of their own as well."""
@@ -64,55 +64,59 @@ class Inspection:
 
 def inspect(outputs: Outputs, least: int) -> dict[str, Inspection]:
     """By objective or constraint, for those with `least` measurements that are not all alike."""
-    with isolated(outputs.plan.job), torch.no_grad():
+    with isolated(outputs.step.job), torch.no_grad():
         return {
             each.name: _inspect(each, rows)
             for each in (*outputs.objectives, *outputs.constraints)
-            if (rows := _measured(each)).sum() >= least and np.ptp(each.data.series.values[rows]) > 0
+            if (rows := _measured(each)).sum() >= least and np.ptp(each.data.outcome.values[rows]) > 0
         }
 
 
 def _measured(output: Output) -> Array:
     """The rows that are results of trials, and neither projections nor points of a curve."""
-    return np.asarray(output.data.series.measured & (output.data.ids < len(output.plan.job.trials)))
+    return np.asarray(output.data.outcome.measured & (output.data.ids < len(output.step.data.history)))
 
 
 def _inspect(output: Output, rows: Array) -> Inspection:
-    plan, fit, sign, data = output.plan, output.robust, output.sign, output.data[rows]
-    gp, warp, odd = fit.gp, fit.modes[0].warp, ~np.isin(data.ids, fit.data.ids)
-    mean, deviation = fit.measurements(data)  # right for the outliers, which the fit has not seen
-    seen = np.searchsorted(fit.data.ids, data.ids[~odd])
-    mean[~odd], deviation[~odd] = (each[seen, 0].numpy(force=True) for each in gp.leave_one_out())
+    step, fit, sign, data = output.step, output.robust, output.sign, output.data[rows]
+    gp, transform, outlying = fit.gp, fit.modes[0].transform, ~np.isin(data.ids, fit.data.ids)
+    mean, std = fit.measurements(data)  # right for the outliers, which the fit has not seen
+    seen = np.searchsorted(fit.data.ids, data.ids[~outlying])
+    mean[~outlying], std[~outlying] = (each[seen, 0].numpy(force=True) for each in gp.leave_one_out())
     low, predicted, high = np.sort(
-        sign * warp.inverse(mean + np.outer(stats.norm.ppf([0.025, 0.5, 0.975]), deviation)), axis=0
+        sign * transform.inverse(mean + np.outer(stats.norm.ppf([0.025, 0.5, 0.975]), std)), axis=0
     )
-    y, fitted = replace(warp, clip=(-np.inf, np.inf))(data.series.values), fit.marginals(data.X)[0]
-    y[~odd] = warp(data.series.values[~odd])
-    spread = y[~odd].mean(), y[~odd].std() or 1.0
+    y, fitted = replace(transform, clip=(-np.inf, np.inf))(data.outcome.values), fit.marginals(data.X)[0]
+    y[~outlying] = transform(data.outcome.values[~outlying])
+    spread = y[~outlying].mean(), y[~outlying].std() or 1.0
     lengthscales, hyper = fit.lengthscale, gp.hyper
-    stuck = np.allclose(np.log(lengthscales), prior_for(plan, data.X).centre[: len(lengthscales)], atol=1e-3)
-    lengthscales = lengthscales / float(hyper.fineness if hyper.detail > _MUCH_DETAIL else 1)
-    drifting = not output.exact and output.name in plan.problem.objectives and drifts(fit)
+    stuck = np.allclose(
+        np.log(lengthscales),
+        Prior.of(step.strategy.model, step.space, data.X).centre[: len(lengthscales)],
+        atol=1e-3,
+    )
+    lengthscales = lengthscales / float(hyper.lengthscale_ratio if hyper.detail > _MUCH_DETAIL else 1)
+    drifting = not output.exact and output.name in step.problem.objectives and drifts(fit)
     outliers = {} if drifting else fit.outliers
     refuted = [each for each in outliers if (data.X[data.ids == each] == fit.data.X).all(axis=1).any()]
-    blocks = {name: plan.space.blocks[name] for name in plan.space.free}
+    blocks = {name: step.space.blocks[name] for name in step.space.free}
     return Inspection(
         ids=data.ids,
-        observed=sign * data.series.values,
+        observed=sign * data.outcome.values,
         low=low,
         predicted=predicted,
         high=high,
-        errors=(y - mean) / deviation,
-        widths=deviation,
+        errors=(y - mean) / std,
+        widths=std,
         log_score=float(
-            np.mean((stats.norm.logpdf(y, mean, deviation) - stats.norm.logpdf(y, *spread))[~odd])
+            np.mean((stats.norm.logpdf(y, mean, std) - stats.norm.logpdf(y, *spread))[~outlying])
         ),
-        rank_correlation=float(np.nan_to_num(stats.spearmanr(y[~odd], mean[~odd]).statistic)),
+        rank_correlation=float(np.nan_to_num(stats.spearmanr(y[~outlying], mean[~outlying]).statistic)),
         lead=lead_over_nothing(fit),
         drifts=drifting,
-        smoothed=sign * warp.inverse(fitted),
+        smoothed=sign * transform.inverse(fitted),
         noise=_noise_near_best(output),
-        odd={trial: sign * expected for trial, expected in outliers.items() if trial not in refuted},
+        outliers={trial: sign * expected for trial, expected in outliers.items() if trial not in refuted},
         refuted=refuted,
         lengthscales={name: float(lengthscales[block].min()) for name, block in blocks.items()},
         unlearned=[
@@ -124,26 +128,28 @@ def _inspect(output: Output, rows: Array) -> Inspection:
 
 def _noise_near_best(output: Output) -> float:
     fit = output.robust
-    declared, warp = (fit.data.series.deviation > 0).any(), fit.modes[0].warp
+    declared, transform = (fit.data.outcome.std > 0).any(), fit.modes[0].transform
     if output.exact or not (declared or fit.chance_of_noise(_NOTICEABLE_NOISE) > 0.5):
         return 0.0
     best = fit.gp.fitted[:, 0].argmax()
-    there = warp.inverse(fit.gp.fitted[best].numpy(force=True))
-    return float(fit.gp.Y_noise[best].sqrt()) / float(warp.slope(there)[0])
+    there = transform.inverse(fit.gp.fitted[best].numpy(force=True))
+    return float(fit.gp.Y_noise[best].sqrt()) / float(transform.slope(there)[0])
 
 
 def _importance(fit: Fit) -> dict[str, float]:
     """Jansen's estimate of the total Sobol' indices of the posterior mean, at the target fidelity."""
-    plan = Plan(fit.plan.job)  # with a generator of its own
-    names = [name for name in plan.space.free if name not in plan.problem.fidelities]
-    X = plan.domain.sample(int(np.clip(_IMPORTANCE_POINTS // (len(names) + 1), 16, 1024)), plan.confine())
+    step = Step(fit.step.job)  # with a generator of its own
+    names = [name for name in step.space.free if name not in step.problem.fidelities]
+    X = step.domain.sample(
+        int(np.clip(_IMPORTANCE_POINTS // (len(names) + 1), 16, 1024)), step.search_bounds()
+    )
 
     def mean(points: Array) -> Array:
-        inputs = stretched(plan, plan.tensor(points), fit.modes[0].stretch)
+        inputs = stretched(step, step.tensor(points), fit.modes[0].stretch)
         return fit.gp.latent(inputs).mean[:, 0].numpy(force=True)
 
     if len(X) < 2 or not (variance := (base := mean(X)).var()) > 0:
         return dict.fromkeys(names, 0.0)
     others = np.roll(X, 1, axis=0)
-    changes = {name: mean(np.where(plan.space.mask([name]), others, X)) - base for name in names}
+    changes = {name: mean(np.where(step.space.mask([name]), others, X)) - base for name in names}
     return {name: float(min(np.mean(change**2) / 2 / variance, 1)) for name, change in changes.items()}

@@ -9,13 +9,13 @@ import torch
 from scipy import stats
 from torch import Tensor
 
+from bostrat.engine.analysis.density import Observations
 from bostrat.engine.analysis.fits import Fit
-from bostrat.engine.analysis.likelihood import TrainingData
 from bostrat.engine.analysis.modes import SCREENED_ROWS, Mode, density_of, stretched, weights_of
+from bostrat.engine.models.hmc import hamiltonian
 from bostrat.engine.models.posterior import GaussianModel
-from bostrat.engine.models.sampling import hamiltonian
-from bostrat.engine.models.warps import Warp
-from bostrat.engine.plan import Plan
+from bostrat.engine.models.transforms import OutcomeTransform
+from bostrat.engine.step import Step
 from bostrat.problem.expression import Array
 
 _EFFORT = ((50, 24, 20), (SCREENED_ROWS, 16, 12), (180, 6, 8), (np.inf, 3, 4))
@@ -35,7 +35,7 @@ class Component:
     """The members that share their scales. Each is an output of `model`."""
 
     model: GaussianModel
-    warp: Warp
+    transform: OutcomeTransform
     inputs: Callable[[Tensor], Tensor]
     """From encoded settings to what the model sees."""
     noise: Callable[[Tensor], Tensor]
@@ -65,8 +65,8 @@ class Ensemble:
 
     def marginals(self, component: Component, X: Tensor) -> tuple[Tensor, Tensor]:
         """The `N × members` mean and deviation, warped."""
-        mean, deviation = component.model.marginals(component.inputs(X))
-        return mean, (deviation**2 + component.noise(X)).sqrt() if self.exact else deviation
+        mean, std = component.model.marginals(component.inputs(X))
+        return mean, (std**2 + component.noise(X)).sqrt() if self.exact else std
 
     @torch.no_grad()
     def quantiles(self, X: Tensor, shares: Sequence[float] = (0.025, 0.5, 0.975)) -> Array:
@@ -79,20 +79,18 @@ class Ensemble:
     def log_chance_below(self, X: Tensor, limit: float) -> Tensor:
         logs = []
         for component in self.components:
-            mean, deviation = self.marginals(component, X)
-            logs.append(torch.special.log_ndtr((float(component.warp(limit)) - mean) / deviation))
+            mean, std = self.marginals(component, X)
+            logs.append(torch.special.log_ndtr((float(component.transform(limit)) - mean) / std))
         joined = torch.cat(logs, dim=-1)
         return joined.logsumexp(-1) - float(np.log(joined.shape[-1]))
 
     def _nodes(self, component: Component, X: Tensor) -> Array:
         """`N × …` equally likely values."""
-        mean, deviation = self.marginals(component, X)
+        mean, std = self.marginals(component, X)
         for column, levels in self.levels.items():
-            deviation = deviation.hypot(self._doubt_between(component, X, column, levels))
-        warped = mean[..., None] + deviation[..., None] * torch.from_numpy(
-            stats.t.ppf(_NODES, self.degrees)
-        ).to(X)
-        values, (edge, penalty) = component.warp.inverse(warped.numpy(force=True)), self.cliff
+            std = std.hypot(self._doubt_between(component, X, column, levels))
+        warped = mean[..., None] + std[..., None] * torch.from_numpy(stats.t.ppf(_NODES, self.degrees)).to(X)
+        values, (edge, penalty) = component.transform.inverse(warped.numpy(force=True)), self.cliff
         return np.where(values < edge, penalty, values).reshape(len(X), -1)
 
     def _doubt_between(self, component: Component, X: Tensor, column: int, levels: Tensor) -> Tensor:
@@ -107,55 +105,56 @@ class Ensemble:
 @torch.no_grad()
 def sample_ensemble(fit: Fit, exact: bool, seed: np.random.SeedSequence) -> Ensemble:
     """Chains start at the modes, in proportion to their weights, and move by Hamiltonian Monte Carlo."""
-    plan, rng = fit.plan, np.random.default_rng(seed)
-    data = fit.data[fit.data.sample(plan.strategy.model.fit_rows)]
+    step, rng = fit.step, np.random.default_rng(seed)
+    data = fit.data[fit.data.sample(step.strategy.model.fit_rows)]
     chains, steps = next(effort for most, *effort in _EFFORT if len(data) <= most)
     places = np.searchsorted(np.cumsum(weights_of(fit.modes)), (np.arange(chains) + 0.5) / chains)
     starts = [fit.modes[at] for at in places]
     tried = {
-        int(column): plan.tensor(np.unique(fit.data.X[:, column])) for column in np.flatnonzero(plan.fidelity)
+        int(column): step.tensor(np.unique(fit.data.X[:, column]))
+        for column in np.flatnonzero(step.domain.fidelity)
     }
     levels = {column: values for column, values in tried.items() if len(values) > 1}
     # The stretches of a fidelity spread the members so far that they need no further allowance.
-    few = not (exact or levels) and len(data) <= _FEW + _FEW_PER_INPUT * len(plan.space.free)
+    few = not (exact or levels) and len(data) <= _FEW + _FEW_PER_INPUT * len(step.space.free)
     components = []
     for _, alike in groupby(sorted(starts, key=lambda mode: mode.stretch), key=lambda mode: mode.stretch):
         batch = list(alike)
-        theta = _sample(plan, data, batch, steps, rng)
+        theta = _sample(step, data, batch, steps, rng)
         if few:  # the lengthscales can explain much of their noise away
-            noise = theta[::_CAUTIOUS, -plan.space.width - 1]
+            noise = theta[::_CAUTIOUS, -step.space.width - 1]
             noise[:] = np.clip(np.log(_MUCH_NOISE), noise, noise + np.log(_MORE_NOISE))
-        for warp in dict.fromkeys(mode.warp for mode in batch):
-            rows = [row for row, mode in enumerate(batch) if mode.warp == warp]
-            components.append(component(plan, fit.data, batch[rows[0]], theta[rows], rng))
+        for transform in dict.fromkeys(mode.transform for mode in batch):
+            rows = [row for row, mode in enumerate(batch) if mode.transform == transform]
+            components.append(component(step, fit.data, batch[rows[0]], theta[rows], rng))
     components.sort(key=lambda each: -each.model.num_outputs)
     return Ensemble(components, exact, np.inf if levels else _DEGREES, levels, _cliff(fit))
 
 
 def _cliff(fit: Fit) -> tuple[float, float]:
-    values, floor = fit.data.series.values, fit.modes[0].warp.clip[0]
+    values, floor = fit.data.outcome.values, fit.modes[0].transform.clip[0]
     if not (penalised := values < floor).any():
         return -np.inf, -np.inf
     return (floor + values[~penalised].min()) / 2, float(np.median(values[penalised]))
 
 
 def component(
-    plan: Plan, data: TrainingData, mode: Mode, theta: Array, rng: np.random.Generator | None = None
+    step: Step, data: Observations, mode: Mode, theta: Array, rng: np.random.Generator | None = None
 ) -> Component:
     """On the scales of `mode`, with a member per row of `theta`."""
-    density, tasks = density_of(plan, data, [mode] * len(theta)), data.X.shape[1] - plan.space.width
+    density, tasks = density_of(step, data, [mode] * len(theta)), data.X.shape[1] - step.space.width
     return Component(
         density.conditioned(theta, rng),
-        mode.warp,
-        lambda X: stretched(plan, torch.nn.functional.pad(X, (0, tasks)), mode.stretch),
+        mode.transform,
+        lambda X: stretched(step, torch.nn.functional.pad(X, (0, tasks)), mode.stretch),
         lambda X: density.noise(theta, X),
     )
 
 
 def _sample(
-    plan: Plan, data: TrainingData, starts: list[Mode], steps: int, rng: np.random.Generator
+    step: Step, data: Observations, starts: list[Mode], steps: int, rng: np.random.Generator
 ) -> Array:
-    density, theta = density_of(plan, data, starts), np.array([start.theta for start in starts])
+    density, theta = density_of(step, data, starts), np.array([start.theta for start in starts])
     # In units of the prior's width, or the vaguest hyperparameters would hardly move.
     widths = np.ones(theta.shape[1])
     widths[: len(density.prior.centre)] = density.prior.widths

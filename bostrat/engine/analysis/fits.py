@@ -7,27 +7,27 @@ from typing import Self
 import numpy as np
 import torch
 
-from bostrat.engine.analysis.likelihood import Density, TrainingData
+from bostrat.engine.analysis.density import Density, Observations
 from bostrat.engine.analysis.modes import Mode, density_of, find_modes, refined, stretched, weights_of
-from bostrat.engine.models.dense import DenseGP
-from bostrat.engine.plan import Plan
+from bostrat.engine.models.dense.gp import DenseGP
+from bostrat.engine.step import Step
 from bostrat.problem.expression import Array
 
 
 @dataclass(frozen=True)
 class Fit:
-    plan: Plan
-    data: TrainingData
+    step: Step
+    data: Observations
     modes: list[Mode]
     """The likeliest first."""
     outliers: dict[int, float] = field(default_factory=dict)
     """The trials that are left out of `data`, each with what the other results suggest."""
-    peaks: list[TrainingData] = field(default_factory=list)
+    peaks: list[Observations] = field(default_factory=list)
     """Replicates that are left out too: they bear each other out, but no fit of the rest comes near them."""
 
     @classmethod
-    def to(cls, plan: Plan, data: TrainingData) -> Self:
-        return cls(plan, data, refined(plan, data, find_modes(plan, data)))
+    def to(cls, step: Step, data: Observations) -> Self:
+        return cls(step, data, refined(step, data, find_modes(step, data)))
 
     @cached_property
     def gp(self) -> DenseGP:
@@ -41,15 +41,15 @@ class Fit:
     @torch.no_grad()
     def marginals(self, X: Array) -> tuple[Array, Array]:
         """The warped mean and deviation of the noise-free value."""
-        mean, deviation = self.gp.marginals(stretched(self.plan, self.plan.tensor(X), self.modes[0].stretch))
-        return mean[:, 0].numpy(force=True), deviation[:, 0].numpy(force=True)
+        mean, std = self.gp.marginals(stretched(self.step, self.step.tensor(X), self.modes[0].stretch))
+        return mean[:, 0].numpy(force=True), std[:, 0].numpy(force=True)
 
-    def measurements(self, unseen: TrainingData) -> tuple[Array, Array]:
+    def measurements(self, unseen: Observations) -> tuple[Array, Array]:
         """The warped mean and deviation of these results, noise included."""
-        (mean, deviation), mode = self.marginals(unseen.X), self.modes[0]
-        declared = (unseen.series.deviation * mode.warp.slope(mode.warp.inverse(mean))) ** 2
+        (mean, std), mode = self.marginals(unseen.X), self.modes[0]
+        declared = (unseen.outcome.std * mode.transform.slope(mode.transform.inverse(mean))) ** 2
         noise = np.where(np.isnan(declared), self.noise(mode, unseen.X), declared)
-        return mean, np.sqrt(deviation**2 + noise)
+        return mean, np.sqrt(std**2 + noise)
 
     def chance_of_noise(self, share: float) -> float:
         """That the typical inferred noise is over this share of the variance of the results."""
@@ -58,8 +58,8 @@ class Fit:
 
     def noise(self, mode: Mode, X: Array) -> Array:
         """The inferred variance, warped."""
-        return self._density.noise(mode.theta[None], self.plan.tensor(X))[:, 0].numpy(force=True)
+        return self._density.noise(mode.theta[None], self.step.tensor(X))[:, 0].numpy(force=True)
 
     @cached_property
     def _density(self) -> Density:
-        return density_of(self.plan, self.data, self.modes[:1])
+        return density_of(self.step, self.data, self.modes[:1])

@@ -10,10 +10,10 @@ from scipy import special
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from bostrat.engine.analysis.likelihood import Density, TrainingData
-from bostrat.engine.models import likelihood
-from bostrat.engine.models.warps import Warp, unbounded_warps
-from bostrat.engine.plan import Plan
+from bostrat.engine.analysis.density import Density, Observations
+from bostrat.engine.models.dense import likelihood
+from bostrat.engine.models.transforms import OutcomeTransform, unbounded_transforms
+from bostrat.engine.step import Step
 from bostrat.problem.expression import Array
 
 SCREENED_ROWS = 100
@@ -30,7 +30,7 @@ _TEMPERATURE = 2.0
 
 @dataclass(frozen=True)
 class Mode:
-    warp: Warp
+    transform: OutcomeTransform
     stretch: float
     """How far the cheap end of each fidelity is spread out."""
     theta: Array
@@ -38,30 +38,36 @@ class Mode:
     """The log posterior density, of the values in the user's units so that warps can be compared."""
 
 
-def stretched(plan: Plan, X: Tensor, stretch: float) -> Tensor:
+def stretched(step: Step, X: Tensor, stretch: float) -> Tensor:
     """Results change fastest at the cheap end of a fidelity, so its axis may be nearer a logarithm."""
     if not stretch:
         return X
-    extra = (0, X.shape[-1] - plan.space.width)
-    columns, flipped = (plan.tensor(np.pad(each, extra)) > 0 for each in (plan.fidelity, plan.target < 0.5))
+    extra = (0, X.shape[-1] - step.space.width)
+    columns, flipped = (
+        step.tensor(np.pad(each, extra)) > 0 for each in (step.domain.fidelity, step.domain.target < 0.5)
+    )
     return torch.where(columns, (stretch * torch.where(flipped, 1 - X, X)).asinh() / np.arcsinh(stretch), X)
 
 
-def density_of(plan: Plan, data: TrainingData, modes: Sequence[Mode], inputs: Array | None = None) -> Density:
+def density_of(step: Step, data: Observations, modes: Sequence[Mode], inputs: Array | None = None) -> Density:
     """The modes must share their stretch. `inputs` stand in for the settings."""
-    X = stretched(plan, plan.tensor(data.X if inputs is None else inputs), modes[0].stretch)
-    return Density(plan, data, X.numpy(force=True), [mode.warp for mode in modes])
+    X = stretched(step, step.tensor(data.X if inputs is None else inputs), modes[0].stretch)
+    return Density(step, data, X.numpy(force=True), [mode.transform for mode in modes])
 
 
-def find_modes(plan: Plan, data: TrainingData, inputs: Array | None = None) -> list[Mode]:
+def find_modes(step: Step, data: Observations, inputs: Array | None = None) -> list[Mode]:
     """Those that matter, likeliest first. `inputs` stand in for the settings."""
-    series, rows = data.series, data.sample(SCREENED_ROWS)
-    warps = unbounded_warps(series.values, data.X, series.role, series.typical_noise, _spread_out(data.X))
+    outcome, rows = data.outcome, data.sample(SCREENED_ROWS)
+    transforms = unbounded_transforms(
+        outcome.values, data.X, outcome.role, outcome.typical_noise, _spread_out(data.X)
+    )
     inputs = data.X if inputs is None else inputs
-    stretches = _STRETCHES if inputs[:, : plan.space.width][:, plan.fidelity].std(axis=0).any() else (0.0,)
-    starts = Density(plan, data, inputs, []).starts[: 1 + np.isnan(series.deviation).any()]
-    scales = product(warps[: None if plan.strategy.model.warp else 1], stretches, starts)
-    return climbed(plan, data[rows], [Mode(*each) for each in scales], inputs[rows])
+    stretches = (
+        _STRETCHES if inputs[:, : step.space.width][:, step.domain.fidelity].std(axis=0).any() else (0.0,)
+    )
+    starts = Density(step, data, inputs, []).starts[: 1 + np.isnan(outcome.std).any()]
+    scales = product(transforms[: None if step.strategy.model.warp else 1], stretches, starts)
+    return climbed(step, data[rows], [Mode(*each) for each in scales], inputs[rows])
 
 
 def _spread_out(X: Array) -> Array:
@@ -73,15 +79,15 @@ def _spread_out(X: Array) -> Array:
     return np.array(kept)
 
 
-def refined(plan: Plan, data: TrainingData, modes: list[Mode], inputs: Array | None = None) -> list[Mode]:
+def refined(step: Step, data: Observations, modes: list[Mode], inputs: Array | None = None) -> list[Mode]:
     """The leading modes, moved to where all the results that hyperparameters are fitted on put them."""
-    if len(rows := data.sample(plan.strategy.model.fit_rows)) <= SCREENED_ROWS:
+    if len(rows := data.sample(step.strategy.model.fit_rows)) <= SCREENED_ROWS:
         return modes
     # Detail that fewer results took for noise may now be resolved.
     afresh = replace(
-        modes[0], theta=Density(plan, data, data.X if inputs is None else inputs, []).exact_start
+        modes[0], theta=Density(step, data, data.X if inputs is None else inputs, []).exact_start
     )
-    return climbed(plan, data[rows], [*modes[:2], afresh], None if inputs is None else inputs[rows])
+    return climbed(step, data[rows], [*modes[:2], afresh], None if inputs is None else inputs[rows])
 
 
 def weights_of(modes: Sequence[Mode]) -> Array:
@@ -90,23 +96,25 @@ def weights_of(modes: Sequence[Mode]) -> Array:
 
 
 def climbed(
-    plan: Plan, data: TrainingData, starts: Sequence[Mode], inputs: Array | None = None
+    step: Step, data: Observations, starts: Sequence[Mode], inputs: Array | None = None
 ) -> list[Mode]:
     """The mode near each start, likeliest first, less those that hardly matter."""
     # Or a scale could win merely by magnifying a converged cluster.
-    modes, resolution = [], _RESOLUTION * data.series.values.clip(*starts[0].warp.clip).std()
+    modes, resolution = [], _RESOLUTION * data.outcome.values.clip(*starts[0].transform.clip).std()
     for stretch in dict.fromkeys(start.stretch for start in starts):
         batch = [start for start in starts if start.stretch == stretch]
-        density = replace(density_of(plan, data, batch, inputs), resolution=resolution)
+        density = replace(density_of(step, data, batch, inputs), resolution=resolution)
         theta = np.array([start.theta for start in batch])
         theta, losses = likelihood.minimise(
-            density.loss, theta, density.bounds, len(data), plan.strategy.model.fit_iterations
+            density.loss, theta, density.bounds, len(data), step.strategy.model.fit_iterations
         )
         for start, row, loss in zip(batch, theta, losses, strict=True):
-            log_jacobian = np.log(start.warp.slope(data.series.values)).sum()
+            log_jacobian = np.log(start.transform.slope(data.outcome.values)).sum()
             # The constant mean is integrated out under a flat prior, which takes one row's units with it.
             log_evidence = (
-                log_jacobian * (1 - 1 / len(data)) - loss - _WARP_ODDS * (type(start.warp) is not Warp)
+                log_jacobian * (1 - 1 / len(data))
+                - loss
+                - _WARP_ODDS * (type(start.transform) is not OutcomeTransform)
             )
             modes.append(replace(start, theta=row, log_evidence=float(log_evidence)))
     modes.sort(key=lambda mode: -mode.log_evidence)

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from scipy import stats
 
+from bostrat.engine.analysis.density import Observations
 from bostrat.engine.analysis.fits import Fit
-from bostrat.engine.analysis.likelihood import TrainingData
 from bostrat.engine.analysis.modes import SCREENED_ROWS, find_modes
 from bostrat.problem.expression import Array
 
@@ -30,30 +30,30 @@ def without_outliers(whole: Fit) -> Fit:
 
 def _without_peaks(whole: Fit) -> Fit:
     """Where repeats agree with each other and not with the model, it is the model that is wrong."""
-    data, warp = whole.data, whole.modes[0].warp
-    values, spread = data.series.values, stats.iqr(data.series.values, scale="normal")
-    missed = np.abs(values - warp.inverse(whole.gp.fitted[:, 0].numpy(force=True))) > _MATERIAL * spread
+    data, transform = whole.data, whole.modes[0].transform
+    values, spread = data.outcome.values, stats.iqr(data.outcome.values, scale="normal")
+    missed = np.abs(values - transform.inverse(whole.gp.fitted[:, 0].numpy(force=True))) > _MATERIAL * spread
     missed &= _agreeing(data) & (data.ids >= 0)
     if not missed.any() or len(data) - missed.sum() < LEAST_RESULTS:
         return whole
-    odd = np.flatnonzero(missed)[_judged(Fit.to(whole.plan, data[~missed]), data[missed])[1]]
-    places = np.unique(data.X[odd], axis=0, return_inverse=True)[1]
-    if not (groups := [odd[places == at] for at in np.flatnonzero(np.bincount(places) > 1)]):
+    outlying = np.flatnonzero(missed)[_judged(Fit.to(whole.step, data[~missed]), data[missed])[1]]
+    places = np.unique(data.X[outlying], axis=0, return_inverse=True)[1]
+    if not (groups := [outlying[places == at] for at in np.flatnonzero(np.bincount(places) > 1)]):
         return whole
-    rest = Fit.to(whole.plan, data[np.delete(np.arange(len(data)), np.concatenate(groups))])
+    rest = Fit.to(whole.step, data[np.delete(np.arange(len(data)), np.concatenate(groups))])
     return replace(rest, peaks=[data[rows] for rows in groups])
 
 
 def _without_mistakes(whole: Fit) -> Fit:
     """One mistake bends a fit towards itself and hides the next, so fits without the suspects judge them."""
-    plan, data = whole.plan, whole.data
+    step, data = whole.step, whole.data
     aside = np.union1d(_likeliest_mistakes(whole, _suspects(whole)), _towering(data)).astype(int)
     while len(aside):
-        rest = Fit.to(plan, data[np.delete(np.arange(len(data)), aside)])
-        expected, is_odd = _judged(rest, data[aside])
-        if is_odd.all():
+        rest = Fit.to(step, data[np.delete(np.arange(len(data)), aside)])
+        expected, is_outlier = _judged(rest, data[aside])
+        if is_outlier.all():
             return replace(rest, outliers=dict(zip(data.ids[aside].tolist(), expected.tolist(), strict=True)))
-        aside = aside[is_odd]
+        aside = aside[is_outlier]
     return whole
 
 
@@ -63,34 +63,34 @@ def _likeliest_mistakes(whole: Fit, suspects: Array) -> Array:
         return suspects
     data = whole.data
     others = np.setdiff1d(data.sample(SCREENED_ROWS - len(suspects)), suspects)
-    log_mistake = _LOG_ODDS - np.log(np.ptp(data.series.values))
+    log_mistake = _LOG_ODDS - np.log(np.ptp(data.outcome.values))
 
     def log_evidence(count: int) -> float:
         rows = np.union1d(others, suspects[count:])
-        modes = whole.modes if len(rows) == len(data) <= SCREENED_ROWS else find_modes(whole.plan, data[rows])
+        modes = whole.modes if len(rows) == len(data) <= SCREENED_ROWS else find_modes(whole.step, data[rows])
         return float(modes[0].log_evidence + count * log_mistake)
 
     counts = sorted({0, len(suspects), *(count for count in _COUNTS if count < len(suspects))})
     return suspects[: max(counts, key=log_evidence)]
 
 
-def _towering(data: TrainingData) -> Array:
+def _towering(data: Observations) -> Array:
     """The best row, if it leads by more than the others span. A bent scale would excuse it."""
-    values, top = data.series.values, data.series.values.argmax()
+    values, top = data.outcome.values, data.outcome.values.argmax()
     if len(data) < LEAST_RESULTS or not _open_to_doubt(data)[top]:
         return np.empty(0, dtype=int)
     others = np.delete(values, top)
     return np.array([top] if values[top] - others.max() > np.ptp(others) > 0 else [], dtype=int)
 
 
-def _open_to_doubt(data: TrainingData) -> Array:
-    return np.asarray((data.ids >= 0) & data.series.measured & ~_agreeing(data) & ~data.repeated)
+def _open_to_doubt(data: Observations) -> Array:
+    return np.asarray((data.ids >= 0) & data.outcome.measured & ~_agreeing(data) & ~data.repeated)
 
 
 def _suspects(fit: Fit) -> Array:
     """The rows that the others predict worst, each found without those before it."""
     data, mode = fit.data, fit.modes[0]
-    values, count = data.series.values, int((data.ids >= 0).sum())
+    values, count = data.outcome.values, int((data.ids >= 0).sum())
     if count < LEAST_RESULTS or not np.ptp(values):
         return np.empty(0, dtype=int)
     gp = fit.gp
@@ -103,7 +103,7 @@ def _suspects(fit: Fit) -> Array:
         errors = np.abs(misses) * np.sqrt(diagonal)
         errors /= np.median(errors[left]) / stats.norm.ppf(0.75)  # mistakes inflate the fitted noise
         spread = stats.iqr(values[left], scale="normal")
-        material = np.abs(values - mode.warp.inverse(y - misses)) > _MATERIAL * spread
+        material = np.abs(values - mode.transform.inverse(y - misses)) > _MATERIAL * spread
         errors = np.where(left & open_to_doubt & material, np.nan_to_num(errors), 0)
         if errors[row := int(errors.argmax())] < _SUSPECT:
             break
@@ -113,16 +113,16 @@ def _suspects(fit: Fit) -> Array:
     return np.array(suspects, dtype=int)
 
 
-def _agreeing(data: TrainingData) -> Array:
+def _agreeing(data: Observations) -> Array:
     """The rows that another measurement of the same settings bears out."""
-    values, place = data.series.values, np.unique(data.X, axis=0, return_inverse=True)[1]
+    values, place = data.outcome.values, np.unique(data.X, axis=0, return_inverse=True)[1]
     near = np.abs(values - values[:, None]) < np.abs(values - np.median(values)) / 4 + 1e-12 * np.abs(values)
     return np.asarray((near & (place == place[:, None])).sum(axis=0) > 1)
 
 
-def _judged(rest: Fit, suspects: TrainingData) -> tuple[Array, Array]:
+def _judged(rest: Fit, suspects: Observations) -> tuple[Array, Array]:
     """What the rest predict for each suspect, and whether it is far from that."""
-    (mean, deviation), warp = rest.measurements(suspects), rest.modes[0].warp
-    values, expected = suspects.series.values, warp.inverse(mean)
-    far = np.abs(replace(warp, clip=(-np.inf, np.inf))(values) - mean) > _SURE * deviation
-    return expected, far & (np.abs(values - expected) > _MATERIAL * rest.data.series.values.std())
+    (mean, std), transform = rest.measurements(suspects), rest.modes[0].transform
+    values, expected = suspects.outcome.values, transform.inverse(mean)
+    far = np.abs(replace(transform, clip=(-np.inf, np.inf))(values) - mean) > _SURE * std
+    return expected, far & (np.abs(values - expected) > _MATERIAL * rest.data.outcome.values.std())

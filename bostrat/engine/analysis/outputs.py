@@ -6,22 +6,20 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from bostrat.engine.analysis.density import Observations
 from bostrat.engine.analysis.ensemble import Ensemble, component, sample_ensemble
 from bostrat.engine.analysis.fits import Fit
-from bostrat.engine.analysis.likelihood import TrainingData
 from bostrat.engine.analysis.modes import find_modes, refined
 from bostrat.engine.analysis.outliers import without_outliers
-from bostrat.engine.evidence import Evidence, outcome_series
-from bostrat.engine.job import Job, isolated
-from bostrat.engine.models.dense import DenseGP
-from bostrat.engine.models.fitting import Series
+from bostrat.engine.isolation import isolated
+from bostrat.engine.job import Job
 from bostrat.engine.models.multitask import pooled_with_tasks
-from bostrat.engine.plan import Plan
-from bostrat.engine.surrogate import chosen_model
+from bostrat.engine.step import Step
+from bostrat.engine.training import OutcomeData, TrainingData, modelled, outcome_data
 from bostrat.problem import Params
 from bostrat.problem.amendment import covering
 from bostrat.problem.replicates import Noise, noise_of, replicates
-from bostrat.strategy import parts
+from bostrat.strategy.model import GaussianProcess, JointGP, MultitaskGP
 
 NEGLIGIBLE_NOISE = 1e-4
 """As a share of the variance of the results."""
@@ -29,13 +27,13 @@ NEGLIGIBLE_NOISE = 1e-4
 
 @dataclass(frozen=True)
 class Output:
-    plan: Plan
+    step: Step
     name: str
     position: int
     """The objectives come first."""
     sign: int
     """The data are the user's values times this, so that an objective is better when larger."""
-    data: TrainingData
+    data: Observations
     noise: Noise
 
     @property
@@ -45,12 +43,12 @@ class Output:
     @cached_property
     def rough(self) -> Fit:
         """To every result, with the hyperparameters that suit a sample of them."""
-        return Fit(self.plan, self.data, find_modes(self.plan, self.data))
+        return Fit(self.step, self.data, find_modes(self.step, self.data))
 
     @cached_property
     def whole(self) -> Fit:
         """To every result."""
-        return Fit(self.plan, self.data, refined(self.plan, self.data, self.rough.modes))
+        return Fit(self.step, self.data, refined(self.step, self.data, self.rough.modes))
 
     @cached_property
     def robust(self) -> Fit:
@@ -62,10 +60,10 @@ class Output:
         """The one that is believed. Exact results may jump, so of those only the leader is doubted."""
         if not self.exact:
             return self.robust
-        problem = self.plan.problem
+        problem = self.step.problem
         if self.name not in problem.objectives or problem.noise_level(self.name) is not None:
             return self.whole
-        scores = problem.objectives[self.name].utility(self.sign * self.data.series.values)
+        scores = problem.objectives[self.name].utility(self.sign * self.data.outcome.values)
         return self.robust if self.data.ids[scores.argmax()] in self.robust.outliers else self.whole
 
     @cached_property
@@ -76,20 +74,20 @@ class Output:
     @cached_property
     def posterior(self) -> Ensemble:
         """By the recipe's model."""
-        part, data = self.plan.strategy.model, self.fit.data
-        if isinstance(part, parts.MultitaskModel) and self.plan.job.borrowed:
-            X, (series,) = pooled_with_tasks(part, self.plan, data.X, {self.position: data.series})
+        part, data = self.step.strategy.model, self.fit.data
+        if isinstance(part, MultitaskGP) and self.step.data.borrowed and not part.import_path:
+            X, (outcome,) = pooled_with_tasks(part, self.step, data.X, {self.position: data.outcome})
             lent = (0, len(X) - len(data))
             ids, repeated = np.pad(data.ids, lent, constant_values=-1), np.pad(data.repeated, lent)
-            pooled = TrainingData(ids, X, series, repeated)
-            return self._sampled(Fit.to(self.plan, pooled[series.present]))
-        if isinstance(part, parts.DenseModel | parts.MultitaskModel | parts.JointModel):
+            pooled = Observations(ids, X, outcome, repeated)
+            return self._sampled(Fit.to(self.step, pooled[outcome.present]))
+        if type(part) in (GaussianProcess, MultitaskGP, JointGP):
             return self.ensemble
         mode = self.fit.modes[0]
-        default = component(self.plan, data, replace(mode, stretch=0.0), mode.theta[None])
-        assert isinstance(default.model, DenseGP)
+        default = component(self.step, data, replace(mode, stretch=0.0), mode.theta[None])
+        training = TrainingData(f"shown {self.position}", data.X, [data.outcome]).through([mode.transform])
         with torch.enable_grad():
-            model, _ = chosen_model(self.plan, f"shown {self.position}", default.model, [data.series])
+            model = part.train(training, self.step).model
         return Ensemble([replace(default, model=model)], self.exact, degrees=max(len(data) - 3, 2))
 
     @property
@@ -98,79 +96,78 @@ class Output:
         if self.noise is not Noise.UNTESTED:
             return self.noise is Noise.PRESENT
         return (
-            len(np.unique(self.data.series.values)) > 2 and self.fit.chance_of_noise(NEGLIGIBLE_NOISE) > 0.5
+            len(np.unique(self.data.outcome.values)) > 2 and self.fit.chance_of_noise(NEGLIGIBLE_NOISE) > 0.5
         )
 
     def _sampled(self, fit: Fit) -> Ensemble:
-        return sample_ensemble(fit, self.exact, self.plan.job.lasting_seed(3, self.position))
+        return sample_ensemble(fit, self.exact, self.step.job.lasting_seed(3, self.position))
 
 
 class Outputs:
     """Read it inside `isolated`."""
 
     def __init__(self, job: Job) -> None:
-        self.plan = Plan(job)
+        self.step = Step(job)
         with isolated(job):
-            self._evidence = Evidence.of(self.plan, self.plan.results)
+            self._trials = modelled(self.step, self.step.data.results)
+            self._data = TrainingData.of(self.step, self._trials, "shown")
 
     def covering(self, points: list[Params]) -> Outputs:
         """These, or new ones if a point has another value of a fixed parameter, which needs a scale."""
-        if covering(self.plan.problem, points) is self.plan.problem:
+        if covering(self.step.problem, points) is self.step.problem:
             return self
-        job = self.plan.job
+        job = self.step.job
         return Outputs(
             replace(job, problem=covering(job.problem, [*(t.params for t in job.trials), *points]))
         )
 
     @cached_property
     def outcomes(self) -> dict[str, Output]:
-        problem, found = self.plan.problem, {}
+        problem, found = self.step.problem, {}
         for position, name in enumerate(problem.outcomes):
             sign = problem.objectives[name].sign if name in problem.objectives else 1
-            series = outcome_series(problem, self._evidence.trials, name, "linear", sign)
-            found[name] = self._output(name, position, sign, series, [name])
+            outcome = outcome_data(problem, self._trials, name, "linear", sign)
+            found[name] = self._output(name, position, sign, outcome, [name])
         return found
 
     @cached_property
     def objectives(self) -> list[Output]:
-        return [self.outcomes[name] for name in self.plan.problem.objectives]
+        return [self.outcomes[name] for name in self.step.problem.objectives]
 
     @cached_property
     def constraints(self) -> list[Output]:
         """Each holds at 0 or below."""
-        problem = self.plan.problem
-        pairs = zip(problem.requirements, self._evidence.constraints, strict=True)
+        problem = self.step.problem
+        pairs = zip(problem.requirements, self._data.outcomes[len(problem.objectives) :], strict=True)
         return [
             self._output(
-                each.text, position, 1, series, [name for name in each.names if name in problem.outcomes]
+                each.text, position, 1, outcome, [name for name in each.names if name in problem.outcomes]
             )
-            for position, (each, series) in enumerate(pairs, len(problem.outcomes))
+            for position, (each, outcome) in enumerate(pairs, len(problem.outcomes))
         ]
 
     @cached_property
     def _repeated(self) -> set[int]:
         """The trials whose row stands for several results, or that are points of a curve."""
-        kept = {trial.id for trial in self._evidence.trials}
-        groups = [{trial.id for trial in group} for group in replicates(self.plan.having("completed"))]
+        kept = {trial.id for trial in self._trials}
+        groups = [
+            {trial.id for trial in group} for group in replicates(self.step.data.with_status("completed"))
+        ]
         merged = {min(group & kept) for group in groups if len(group) > 1 and len(group & kept) == 1}
-        return merged | {trial.id for trial in self.plan.traces}
+        return merged | {trial.id for trial in self.step.data.traces}
 
-    def _output(self, name: str, position: int, sign: int, series: Series, outcomes: list[str]) -> Output:
-        ids = np.array([trial.id for trial in self._evidence.trials])
-        noise = noise_of(self.plan.problem, self.plan.trials, outcomes)
+    def _output(
+        self, name: str, position: int, sign: int, outcome: OutcomeData, outcomes: list[str]
+    ) -> Output:
+        ids = np.array([trial.id for trial in self._trials])
+        noise = noise_of(self.step.problem, self.step.data.trials, outcomes)
         # Exact results are fitted with noise too, which takes the roughness that the kernel cannot.
-        deviation = (
-            np.where(series.deviation == 0, np.nan, series.deviation)
-            if noise is Noise.ABSENT
-            else series.deviation
-        )
-        data = TrainingData(
-            ids, self._evidence.X, replace(series, deviation=deviation), np.isin(ids, list(self._repeated))
-        )
+        std = np.where(outcome.std == 0, np.nan, outcome.std) if noise is Noise.ABSENT else outcome.std
+        data = Observations(ids, self._data.X, replace(outcome, std=std), np.isin(ids, list(self._repeated)))
         rows = np.argsort(ids)
-        rows = rows[series.present[rows]]
+        rows = rows[outcome.present[rows]]
         if noise is not Noise.PRESENT:  # a repeat that agrees would leave no room for that
             _, first, counts = np.unique(data.X[rows], axis=0, return_index=True, return_counts=True)
             data.repeated[rows[first[counts > 1]]] = True
             rows = rows[np.sort(first)]
-        return Output(self.plan, name, position, sign, data[rows], noise)
+        return Output(self.step, name, position, sign, data[rows], noise)

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from botorch.models.model import Model
 from torch import Tensor
+lazy from sklearn.ensemble import RandomForestRegressor
 
+from bostrat.engine.models.per_outcome import Dataset
 from bostrat.engine.models.posterior import GaussianModel, LazyPosterior
-from bostrat.engine.models.stock import Output, fit_one
-from bostrat.engine.plan import Plan
-from bostrat.strategy import parts
+from bostrat.engine.step import Step
+from bostrat.strategy.model import RandomForest
 
 _MIN_VARIANCE = 1e-6
 """Where all the trees agree, this still ranks points by their mean."""
@@ -43,10 +44,9 @@ class Forest(GaussianModel):
         )
 
 
-@fit_one.register
-def _forest(part: parts.ForestModel, plan: Plan, data: Output) -> Model:
-    from sklearn.ensemble import RandomForestRegressor
-
-    forest = RandomForestRegressor(part.trees, max_features=5 / 6, random_state=plan.rng.integers(2**31))
+def fit(part: RandomForest, data: Dataset, step: Step) -> Model:
+    forest = RandomForestRegressor(
+        part.trees, max_features=part.feature_share, random_state=step.rng.integers(2**31)
+    )
     forest.fit(data.X.numpy(force=True), data.Y[:, 0].numpy(force=True))
     return Forest([each.tree_ for each in forest.estimators_], data.Y.new_zeros(1))

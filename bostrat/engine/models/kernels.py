@@ -14,10 +14,10 @@ from gpytorch.kernels import Kernel
 from torch import Tensor
 from torch.nn import Parameter
 
-from bostrat.engine.plan import Plan
+from bostrat.engine.step import Step
 from bostrat.errors import BostratError
 from bostrat.problem.expression import Expression
-from bostrat.strategy import parts
+from bostrat.strategy.model import KernelGP
 
 _SMOOTHNESS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
 _LENGTHSCALES = (0.025, 1e3)
@@ -25,8 +25,8 @@ _LENGTHSCALES = (0.025, 1e3)
 
 @dataclass(frozen=True)
 class Builder:
-    part: parts.KernelModel
-    plan: Plan
+    part: KernelGP
+    step: Step
     width: int
     batch: torch.Size
 
@@ -47,17 +47,18 @@ class Builder:
             return self.kernel(factor)
         if factor.operation == "*":
             return functools.reduce(operator.mul, map(self._factor, factor.operands))
-        name, space = factor.value or factor.operation, self.plan.space
+        name, space = factor.value or factor.operation, self.step.space
         chosen = space.mask(factor.names) if factor.operands else np.ones(self.width, dtype=bool)
         if not chosen.any():
             raise BostratError(f"the kernel {name}({', '.join(factor.names)}) has no parameter that varies")
         if name != "fidelity":
             return self._base(name, np.flatnonzero(chosen).tolist())
         columns, others = (
-            np.flatnonzero(each).tolist() for each in (self.plan.fidelity, chosen & ~self.plan.fidelity)
+            np.flatnonzero(each).tolist()
+            for each in (self.step.domain.fidelity, chosen & ~self.step.domain.fidelity)
         )
         basis = FidelityBasis(
-            self.plan.tensor(self.plan.target[columns]), batch_shape=self.batch, active_dims=columns
+            self.step.tensor(self.step.domain.target[columns]), batch_shape=self.batch, active_dims=columns
         )
         return basis * self._base("matern52", others) if others else basis
 

@@ -9,88 +9,71 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from bostrat.engine.models.dense import DenseGP
-from bostrat.engine.models.fitting import Series, fit_dense, thin
-from bostrat.engine.models.gaps import fit_with_gaps
-from bostrat.engine.models.posterior import GaussianModel, LazyPosterior
-from bostrat.engine.models.warps import Warp
-from bostrat.engine.plan import Plan
-from bostrat.engine.related import Related, related_tasks
+from bostrat.engine.models.dense.fit import fit_dense
+from bostrat.engine.models.dense.missing import fit_with_missing
+from bostrat.engine.models.fitted import FittedModel, estimates, fit_default
+from bostrat.engine.models.posterior import Rescaled
+from bostrat.engine.models.related import Related, related_tasks
+from bostrat.engine.step import Step
+from bostrat.engine.training import OutcomeData, TrainingData, thin
 from bostrat.problem.expression import Array
-from bostrat.strategy import parts
+from bostrat.strategy.model import MultitaskGP
 
 _LEAST_SPREAD = 0.1
 """Of a task's usual range, so that a flat prediction cannot blow its values up."""
 
 
-def fit_across_tasks(
-    part: parts.MultitaskModel, plan: Plan, key: str, X: Array, series: list[Series]
-) -> tuple[DenseGP, list[Warp], GaussianModel]:
-    """As `fit_with_gaps`, for this task's rows alone, and then the model that has seen them all."""
-    inputs, pooled = pooled_with_tasks(part, plan, X, dict(enumerate(series)))
-    gp, warps = fit_with_gaps(plan, key, inputs, pooled)
-    (n, d), hyper = X.shape, gp.hyper
-    alone = DenseGP(
-        gp.X[:n, :d], gp.Y[:n], gp.Y_noise[:n], replace(hyper, lengthscale=hyper.lengthscale[:, :d]), gp.noise
+def fit(part: MultitaskGP, data: TrainingData, step: Step) -> FittedModel:
+    if not step.data.borrowed:
+        return fit_default(part, data, step)
+    inputs, pooled = pooled_with_tasks(part, step, data.X, dict(enumerate(data.outcomes)))
+    (gp, transforms), (n, d) = (
+        fit_with_missing(part, TrainingData(data.key, inputs, pooled), step),
+        data.X.shape,
     )
-    return alone, warps, OwnTask(gp, inputs.shape[1] - d)
+    own = Rescaled(gp, lambda X: torch.nn.functional.pad(X, (0, inputs.shape[1] - d)))
+    with torch.no_grad():
+        values = estimates(part, gp.Y[:n], gp.Y_noise[:n], own.marginals(gp.X[:n, :d])[0])
+    return FittedModel(own, transforms, replace(gp.hyper, lengthscale=gp.hyper.lengthscale[:, :d]), values)
 
 
 def pooled_with_tasks(
-    part: parts.MultitaskModel, plan: Plan, X: Array, series: dict[int, Series]
-) -> tuple[Array, list[Series]]:
-    """This task's rows, and then the borrowed ones. `series` are by position, the objectives first."""
-    tasks = related_tasks(plan)
+    part: MultitaskGP, step: Step, X: Array, outcomes: dict[int, OutcomeData]
+) -> tuple[Array, list[OutcomeData]]:
+    """This task's rows, and then the borrowed ones. `outcomes` are by position, the objectives first."""
+    tasks = related_tasks(step)
     tasks = [
         Related(*(each[thin(len(each), part.borrowed_rows // len(tasks))] for each in task)) for task in tasks
     ]
     labels = np.repeat(np.eye(len(tasks) + 1)[:, 1:], [len(X), *(len(task.X) for task in tasks)], axis=0)
     inputs = np.hstack([np.vstack([X, *(task.X for task in tasks)]), labels])
     pooled = []
-    for column, own in series.items():
-        lent = [_aligned(plan, f"task {at} {column}", task, column, X, own) for at, task in enumerate(tasks)]
+    for column, own in outcomes.items():
+        lent = [
+            _aligned(part, step, f"task {at} {column}", task, column, X, own) for at, task in enumerate(tasks)
+        ]
         values, blank = np.concatenate([own.values, *lent]), (0, len(inputs) - len(X))
         projected = None if own.projected is None else np.pad(own.projected, blank)
         pooled.append(
-            Series(values, np.pad(own.deviation, blank, constant_values=np.nan), own.role, projected)
+            replace(
+                own, values=values, std=np.pad(own.std, blank, constant_values=np.nan), projected=projected
+            )
         )
     return inputs, pooled
 
 
-def _aligned(plan: Plan, key: str, task: Related, column: int, X: Array, own: Series) -> Array:
+def _aligned(
+    part: MultitaskGP, step: Step, key: str, task: Related, column: int, X: Array, own: OutcomeData
+) -> Array:
     """The task's values on this one's scale; NaN where it has none, or there is nothing to scale them by."""
     values = task.Y[:, column] if column < task.Y.shape[1] else np.full(len(task.X), np.nan)
     if min((present := ~np.isnan(values)).sum(), own.present.sum()) < 2:
         return np.full(len(values), np.nan)
-    series = replace(Series.inferred(values[present]), role=own.role)
-    gp, (warp,) = fit_dense(plan, key, task.X[present], [series])
+    outcome = replace(OutcomeData.inferred(values[present]), role=own.role)
+    gp, (transform,) = fit_dense(part, TrainingData(key, task.X[present], [outcome]), step)
     with torch.no_grad():
-        theirs = warp.inverse(gp.marginals(plan.tensor(X[own.present]))[0][:, 0].numpy(force=True))
-    ours = own.values[own.present].clip(*own[own.present].warps(X[own.present], allowed=False)[0].clip)
-    spread = max(theirs.std(), _LEAST_SPREAD * warp.unit)
-    return np.asarray(ours.mean() + (values.clip(*warp.clip) - theirs.mean()) * ours.std() / spread)
-
-
-class OwnTask(GaussianModel):
-    """A GP over several tasks, seen from the study's own."""
-
-    def __init__(self, gp: GaussianModel, others: int) -> None:
-        super().__init__(gp.noise)
-        self.gp, self._others = gp, others
-
-    def latent(self, X: Tensor) -> LazyPosterior:
-        return self.gp.latent(self._labelled(X))
-
-    def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        return self.gp.marginals(self._labelled(X))
-
-    def extended(self, X: Tensor, Y: Tensor, noise: Tensor) -> OwnTask:
-        return OwnTask(self.gp.extended(self._labelled(X), Y, noise), self._others)
-
-    def subset_output(self, idcs: list[int]) -> OwnTask:
-        return OwnTask(self.gp.subset_output(idcs), self._others)
-
-    def _labelled(self, X: Tensor) -> Tensor:
-        return torch.nn.functional.pad(X, (0, self._others))
+        theirs = transform.inverse(gp.marginals(step.tensor(X[own.present]))[0][:, 0].numpy(force=True))
+    ours = own.values[own.present].clip(*own[own.present].transforms(X[own.present], allowed=False)[0].clip)
+    spread = max(theirs.std(), _LEAST_SPREAD * transform.unit)
+    return np.asarray(ours.mean() + (values.clip(*transform.clip) - theirs.mean()) * ours.std() / spread)

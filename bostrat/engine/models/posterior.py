@@ -14,6 +14,8 @@ from linear_operator.operators import BlockDiagLinearOperator, DenseLinearOperat
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
+from bostrat.engine.internals import is_interleaved, mark_ensemble, mark_multitask
+
 MIN_VARIANCE = 1e-14
 
 
@@ -26,7 +28,7 @@ class LazyPosterior(GPyTorchPosterior):
         self._mean, self._variance = mean, variance
         self.covariance = covariance
         """Gives `… × m × q × q`."""
-        self._is_mt = mean.shape[-1] > 1
+        mark_multitask(self, mean.shape[-1] > 1)
 
     @property
     def mean(self) -> Tensor:
@@ -39,7 +41,7 @@ class LazyPosterior(GPyTorchPosterior):
     @cached_property
     def distribution(self) -> MultivariateNormal:  # type: ignore[override]
         covariance = self.covariance()
-        if not self._is_mt:
+        if self._mean.shape[-1] == 1:
             return MultivariateNormal(self._mean[..., 0], DenseLinearOperator(covariance[..., 0, :, :]))
         blocks = BlockDiagLinearOperator(DenseLinearOperator(covariance))
         return MultitaskMultivariateNormal(self._mean, blocks, interleaved=False)
@@ -62,6 +64,18 @@ class LazyPosterior(GPyTorchPosterior):
         """The `… × q × m` set as `q × … × 1 × m` sets of one point."""
         mean, variance = (each.movedim(-2, 0).unsqueeze(-2) for each in (self.mean, self.variance))
         return LazyPosterior(mean, lambda: variance, lambda: variance.mT.unsqueeze(-1))
+
+    def members(self) -> list[LazyPosterior]:
+        """Of an ensemble."""
+
+        def member(at: int) -> LazyPosterior:
+            return LazyPosterior(
+                self._mean.select(-3, at),
+                lambda: self.variance.select(-3, at),
+                lambda: self.covariance().select(-4, at),
+            )
+
+        return [member(at) for at in range(self._mean.shape[-3])]
 
     def outputs(self, indices: list[int]) -> LazyPosterior:
         return LazyPosterior(
@@ -107,7 +121,7 @@ class GaussianModel(GPyTorchModel, FantasizeMixin):
         observation_noise: bool | Tensor = False,
         posterior_transform: Any = None,
     ) -> Any:
-        singles = self._is_ensemble and X.shape[1:-1] == (1,) and len(self.batch_shape) == 1
+        singles = is_ensemble(self) and X.shape[1:-1] == (1,) and len(self.batch_shape) == 1
         posterior = self.latent(X[:, 0]).apart() if singles else self.latent(X)  # see `marginals`
         if observation_noise is not False:
             posterior = posterior.with_noise(self.noise if observation_noise is True else observation_noise)
@@ -137,11 +151,11 @@ class Stacked(GaussianModel):
     def __init__(self, models: Sequence[Model], noise: Tensor, indices: list[int] | None = None) -> None:
         super().__init__(noise)
         self.models, self.indices = tuple(models), indices
-        self._is_ensemble = is_ensemble(models[0])
+        mark_ensemble(self, is_ensemble(models[0]))
 
     @property
     def batch_shape(self) -> torch.Size:
-        return self.models[0].batch_shape if self._is_ensemble else torch.Size()
+        return self.models[0].batch_shape if is_ensemble(self) else torch.Size()
 
     def latent(self, X: Tensor) -> LazyPosterior:
         parts: list[Any] = [model.posterior(X) for model in self.models]
@@ -153,13 +167,53 @@ class Stacked(GaussianModel):
         return posterior if self.indices is None else posterior.outputs(self.indices)
 
 
+class Rescaled(GaussianModel):
+    """`model` behind a map of the `inputs`, with each output times its `scale`, plus its `shift`."""
+
+    def __init__(
+        self,
+        model: GaussianModel,
+        inputs: Callable[[Tensor], Tensor],
+        shift: Tensor | None = None,
+        scale: Tensor | None = None,
+    ) -> None:
+        self.shift = torch.zeros_like(model.noise) if shift is None else shift
+        self.scale = torch.ones_like(model.noise) if scale is None else scale
+        super().__init__(model.noise * self.scale**2)
+        self.model, self.inputs = model, inputs
+        mark_ensemble(self, is_ensemble(model))
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        return self.model.batch_shape
+
+    def latent(self, X: Tensor) -> LazyPosterior:
+        inner, factor = self.model.latent(self.inputs(X)), self.scale**2
+        return LazyPosterior(
+            inner.mean * self.scale + self.shift,
+            lambda: inner.variance * factor,
+            lambda: inner.covariance() * factor[:, None, None],
+        )
+
+    def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        mean, std = self.model.marginals(self.inputs(X))
+        return mean * self.scale + self.shift, std * self.scale.abs()
+
+    def extended(self, X: Tensor, Y: Tensor, noise: Tensor) -> Rescaled:
+        inner = self.model.extended(self.inputs(X), (Y - self.shift) / self.scale, noise / self.scale**2)
+        return Rescaled(inner, self.inputs, self.shift, self.scale)
+
+    def subset_output(self, idcs: list[int]) -> Rescaled:
+        return Rescaled(self.model.subset_output(idcs), self.inputs, self.shift[idcs], self.scale[idcs])
+
+
 class Conditioned(GaussianModel):
     """`parent` after further observations, which may have batch dimensions and carry gradients."""
 
     def __init__(self, parent: GaussianModel, X: Tensor, Y: Tensor, noise: Tensor) -> None:
         super().__init__(parent.noise)
         self.parent, self.X, self.Y, self.Y_noise = parent, X, Y, noise
-        self._is_ensemble = parent._is_ensemble
+        mark_ensemble(self, is_ensemble(parent))
 
     @property
     def batch_shape(self) -> torch.Size:
@@ -171,7 +225,7 @@ class Conditioned(GaussianModel):
             torch.cat([X.expand(*batch, -1, -1), self.X.expand(*batch, -1, -1)], dim=-2)
         )
         covariance = joint.covariance()
-        Y, noise = (each.unsqueeze(-3) if self._is_ensemble else each for each in (self.Y, self.Y_noise))
+        Y, noise = (each.unsqueeze(-3) if is_ensemble(self) else each for each in (self.Y, self.Y_noise))
         root = psd_safe_cholesky(covariance[..., q:, q:] + torch.diag_embed(noise.mT))
         gain = torch.linalg.solve_triangular(root, covariance[..., q:, :q], upper=False)
         surprise = torch.linalg.solve_triangular(
@@ -194,7 +248,7 @@ def _covariance(posterior: Any) -> Tensor:
         return posterior.covariance()
     distribution, (q, m) = posterior.distribution, posterior.mean.shape[-2:]
     full: Tensor = distribution.covariance_matrix
-    if getattr(distribution, "_interleaved", False):
+    if is_interleaved(distribution):
         return torch.stack([full[..., output::m, output::m] for output in range(m)], dim=-3)
     return torch.stack(
         [full[..., start : start + q, start : start + q] for start in range(0, m * q, q)], dim=-3

@@ -33,7 +33,7 @@ def ask(engine: EngineClient) -> Answer:
     alone = threading.current_thread() is threading.main_thread()
     # A daemon may have no children, and a helper cannot import the user's script.
     tied = multiprocessing.current_process().daemon or any(
-        plugin.path.startswith("__main__") for plugin in engine.strategy.plugins
+        path.startswith("__main__") for path in engine.job.strategy.import_paths
     )
     if alone or tied:
         return _answer(engine)
@@ -49,7 +49,7 @@ def _answer(engine: EngineClient) -> Answer:
     proposal = engine.propose(1)
     if proposal.repeats:
         repeated, why = proposal.repeats[0]
-        return Answer(engine.snapshot.trials[repeated].params, (), proposal.state, proposal.fallbacks, why)
+        return Answer(engine.job.trials[repeated].params, (), proposal.state, proposal.fallbacks, why)
     params, tag = next(zip(proposal.points, proposal.tags, strict=True), (None, ()))
     return Answer(params, tag, proposal.state, proposal.fallbacks)
 

@@ -15,6 +15,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import Field
 
+from bostrat.engine.job import Job
 from bostrat.errors import logger
 from bostrat.integrations.optuna import apart, private
 from bostrat.integrations.optuna.axes import Axis, Point
@@ -24,7 +25,8 @@ from bostrat.integrations.optuna.translation import Translation
 from bostrat.problem import Categorical
 from bostrat.spec import Spec, Whole, located
 from bostrat.strategy import Compute, Request, Situation, Strategy, choose, get_recipe, normalise
-from bostrat.study.client import EngineClient, Snapshot
+from bostrat.strategy.design import SpaceFilling
+from bostrat.study.client import EngineClient
 
 _LOCK = threading.Lock()
 """Threads suggest one at a time, each knowing what the last one chose."""
@@ -178,14 +180,16 @@ class BostratSampler(BaseSampler):
             return held
         with _LOCK:
             known = Translation(space, held, study.directions, _others(study, trial))
-            strategy = choose(self._recipe, Situation(known.problem, 1)).strategy
+            strategy = choose(self._recipe, Situation(known.problem, 1, known.trials)).strategy
             for _ in range(_ATTEMPTS):
                 suggestion = replace(self._propose(study, trial, known, strategy), refused=refused)
                 suggestion.publish(study, trial)
                 if not _clashes(suggestion.point, known, now := _others(study, trial)):
                     break
                 # The two processes would otherwise step through the one design together.
-                design = strategy.design.model_copy(update={"name": "random"})
+                design = SpaceFilling(
+                    name="random", initial=strategy.design.initial, centre=strategy.design.centre
+                )
                 known, strategy = replace(known, others=now), strategy.model_copy(update={"design": design})
         return suggestion.point
 
@@ -196,10 +200,10 @@ class BostratSampler(BaseSampler):
         shape = (study.study_name, tuple(known.space.axes), problem.space.width, problem.outcomes)
         # Optuna wants a value even when a finite space has none left, so the best is then tried again.
         for asked in (problem, problem.model_copy(update={"repeats": True})):
-            snapshot = Snapshot(
-                asked, known.trials, self._states.get(shape, {}), seed, asks=trial.number, events=0
+            job = Job(
+                asked, strategy, known.trials, self._states.get(shape, {}), seed, trial.number, self._compute
             )
-            answer = apart.ask(EngineClient(snapshot, strategy, self._compute, trusted=True))
+            answer = apart.ask(EngineClient(job, trusted=True))
             if answer.params is not None:
                 break
         assert answer.params is not None

@@ -1,0 +1,1 @@
+"""Batch rules: how to fill several places, given the pending points."""

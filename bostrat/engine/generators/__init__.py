@@ -1,0 +1,1 @@
+"""Methods that generate their own points."""

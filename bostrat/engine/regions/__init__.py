@@ -1,0 +1,1 @@
+"""Regions: where to search, and which results to fit."""
