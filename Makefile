@@ -3,13 +3,16 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 LOWEST ?= .venv-lowest
 
-.PHONY: run test lint lock lowest
+.PHONY: run test quick lint lock lowest
 
 run: $(INSTALLED)
 	$(BIN)/bostrat run configs/quickstart.yaml
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto
+
+quick: $(INSTALLED)
+	$(BIN)/pytest -n auto -m "not slow"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -72,6 +72,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.setattr(recipes, "_CATALOGUE", dict(recipes._CATALOGUE))
 
 
+@pytest.mark.slow
 @having("python")
 def test_python_examples_run(page, elsewhere):
     """With the problem, objective, study and files that the pages take for granted."""
@@ -103,6 +104,7 @@ def test_commands_in_examples_take_these_arguments(page):
         typer.main.get_command(app).commands[name].make_context(name, words)
 
 
+@pytest.mark.slow
 def test_the_readmes_first_screen_leads_to_a_report(elsewhere):
     readme = ROOT / "README.md"
     Path("tune.yaml").write_text(examples(readme, "yaml")[0].replace("budget: 30", "budget: 9"))
@@ -123,6 +125,7 @@ def test_the_schema_accepts_the_configs_and_not_a_typo(config):
         jsonschema.validate(data, SCHEMA)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("notebook", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
 def test_notebooks_run_and_show_something(notebook, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

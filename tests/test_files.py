@@ -7,9 +7,9 @@ import resource
 import sys
 
 import pytest
-from running import LINE
 
 from bostrat import BostratError, Study, report
+from tests.run.helpers import LINE
 
 
 def test_a_report_that_does_not_fit_leaves_the_earlier_one(tmp_path):

@@ -4,9 +4,9 @@ import copy
 import pickle
 
 import pytest
-from running import LINE
 
 from bostrat import BostratError, OutageError, Study, optimize, plots, report, sheets
+from tests.run.helpers import LINE
 
 
 @pytest.fixture

@@ -1,0 +1,241 @@
+"""What every registered recipe must do. A new recipe joins by being in the catalogue."""
+
+import itertools
+import math
+import shutil
+
+import pytest
+
+import bostrat
+from bostrat.parts import Trait
+from bostrat.problem import Execution
+from bostrat.strategy import get_recipe, recipes_for
+from bostrat.strategy.model import SaasGP
+
+pytestmark = pytest.mark.slow
+
+UNIT = {"type": "real", "bounds": [0, 1]}
+MIXED = {
+    "rate": {"type": "real", "bounds": [1e-4, 1], "log": True},
+    "a": UNIT,
+    "b": {"type": "real", "bounds": [0, 1], "step": 0.05},
+    "layers": {"type": "integer", "bounds": [1, 8]},
+    "width": {"type": "ordinal", "values": [64, 128, 256]},
+    "solver": {"type": "categorical", "values": ["adam", "sgd"]},
+    "momentum": {"type": "real", "bounds": [0, 1], "when": {"solver": "sgd"}},
+    "data": {"type": "fixed", "value": "digits"},
+}
+TABLE = [{"a": a / 10, "b": b / 10} for a in range(11) for b in range(11) if (a * 7 + b * 3) % 4 == 0]
+BELIEF = {"deviation": 1, "lengthscale": 2}
+ROOMY_SAFETY = {
+    "outcome_constraints": ["load <= 9"],
+    "safety": {"start": [], "prior": {"loss": BELIEF, "load": BELIEF | {"mean": 1}}},
+}
+
+# Each is a problem, and an independent check on a suggestion.
+SPACES = {
+    "mixed": (
+        {"parameters": MIXED, "constraints": ["a + b <= 1.2", "layers * width <= 1024"]},
+        lambda p: (
+            1e-4 <= p["rate"] <= 1
+            and p["b"] == round(round(p["b"] * 20) / 20, 2)
+            and p["a"] + p["b"] <= 1.2 + 1e-12
+            and type(p["layers"]) is int
+            and p["width"] in (64, 128, 256)
+            and p["layers"] * p["width"] <= 1024
+            and ("momentum" in p) == (p["solver"] == "sgd")
+            and p["data"] == "digits"
+        ),
+    ),
+    "sparse mixture": (
+        {
+            "parameters": dict.fromkeys("abcd", UNIT),
+            "constraints": ["a + b + c + d == 1", "nonzero(a, b, c, d) <= 2"],
+        },
+        lambda p: (
+            abs(sum(p[name] for name in "abcd") - 1) < 1e-9 and sum(p[name] != 0 for name in "abcd") <= 2
+        ),
+    ),
+    "table": (
+        {"parameters": {"a": UNIT, "b": UNIT}, "candidates": TABLE},
+        lambda p: {"a": p["a"], "b": p["b"]} in TABLE,
+    ),
+    "noisy outcome constraint": (
+        {"parameters": {"a": UNIT, "b": UNIT}, "outcome_constraints": ["load <= 0.6"], "noise": 0.01},
+        lambda p: True,
+    ),
+    "nothing feasible": (
+        {"parameters": {"a": UNIT, "b": UNIT}, "outcome_constraints": ["load <= -0.5"]},
+        lambda p: True,
+    ),
+    "target": (
+        {"parameters": {"a": UNIT, "b": UNIT}, "objectives": {"loss": {"target": 0.2}}},
+        lambda p: True,
+    ),
+    "shared": ({"parameters": {"a": UNIT, "b": UNIT | {"shared": True}}}, lambda p: True),
+}
+
+
+def evaluate(params):
+    a, b = params["a"], params["b"]
+    bias = (1 - params.get("epochs", 9) / 9) * a
+    return {"loss": (a - 0.3) ** 2 + math.sin(3 * b) / 4 + bias, "gain": a - b * b, "load": a + b * b}
+
+
+def strategy_of(recipe):
+    return get_recipe("logei" if recipe == "auto" else recipe).strategy
+
+
+def needs(recipe):
+    return {trait for part in strategy_of(recipe).filled.values() for trait in part.requires}
+
+
+def problem_for(recipe, space):
+    """The space, with whatever the recipe cannot do without."""
+    fields = {"objectives": {"loss": "minimize"}, **SPACES[space][0]}
+    if Trait.SEVERAL_OBJECTIVES in needs(recipe):
+        fields["objectives"] = fields["objectives"] | {"gain": "maximize"}
+    if Trait.COMPARED in needs(recipe) and "outcome_constraints" not in fields and space != "target":
+        fields["objectives"] = {"loss": "compare"}
+    if Trait.SAFETY in needs(recipe) and space not in ("target", "nothing feasible"):
+        fields = {"noise": "none"} | fields | ROOMY_SAFETY
+    if recipe in ("ei-per-cost", "pbgi"):
+        fields["cost"] = "1 + a"
+    if Trait.FIDELITY in needs(recipe):
+        fields["parameters"] = fields["parameters"] | {
+            "epochs": {"type": "integer", "bounds": [1, 9], "fidelity": 9}
+        }
+        fields["cost"] = "epochs"
+        if "candidates" in fields:
+            fields["candidates"] = [row | {"epochs": epochs} for row in TABLE for epochs in (1, 3, 9)]
+    return bostrat.Problem.from_dict(fields)
+
+
+def quick(recipe):
+    options = {
+        "name": recipe,
+        "initial": 6,
+        "raw_samples": 64,
+        "restarts": 2,
+        "iterations": 5,
+        "fit_iterations": 10,
+    }
+    if isinstance(strategy_of(recipe).model, SaasGP):
+        options |= {"warmup": 4, "draws": 4, "thinning": 2}
+    settings = {
+        option for part in strategy_of(recipe).to_dict().values() if isinstance(part, dict) for option in part
+    }
+    options |= {option: 2 for option in ("chains", "chain_steps", "generations") if option in settings}
+    return options
+
+
+def opening(study):
+    """Results out of order, a failure, and a trial left pending."""
+    left, failed, *others = study.ask(9)
+    for trial in reversed(others):
+        report(study, trial, beside=others[0] if trial != others[0] else others[1])
+    study.fail(failed, "crashed")
+    if study.choice.strategy.name == "bope":
+        study.compare(*others[:2])
+    if study.choice.strategy.name == "multitask":
+        study.borrow([trial.params | {"loss": 2 * evaluate(trial.params)["loss"]} for trial in others[1:]])
+    return left
+
+
+def report(study, trial, beside):
+    """A result, or else a comparison with another trial."""
+    if study.problem.compared:
+        study.compare(*sorted([trial, beside], key=lambda each: evaluate(each.params)["loss"]))
+    else:
+        study.tell(trial.id, evaluate(trial.params))
+
+
+def ending(study, left):
+    trials = study.ask(2)
+    report(study, left, beside=study.trial(2))
+    return trials + study.ask(1)
+
+
+@pytest.mark.parametrize("recipe", bostrat.list_recipes())
+def test_a_campaign_is_valid_resumes_and_replays(recipe, tmp_path):
+    record, copy = tmp_path / "run.jsonl", tmp_path / "copy.jsonl"
+    study = bostrat.Study(problem_for(recipe, "mixed"), quick(recipe), seed=1, record=record)
+    left = opening(study)
+    shutil.copy(record, copy)
+    unbroken = ending(study, left)
+
+    points = [trial.params for trial in study.trials]
+    assert len(points) == 12
+    assert all(map(SPACES["mixed"][1], points))
+    assert all(one != other for one, other in itertools.combinations(points, 2))
+    assert study.fallbacks == []
+    assert ending(bostrat.Study.load(copy), left) == unbroken
+    assert bostrat.replay(record).ok
+
+
+@pytest.mark.parametrize("space", [space for space in SPACES if space != "mixed"])
+@pytest.mark.parametrize("recipe", bostrat.list_recipes())
+def test_a_problem_is_served_or_refused_with_alternatives(recipe, space):
+    problem = problem_for(recipe, space)
+    if recipe not in recipes_for(problem):
+        with pytest.raises(bostrat.BostratError, match=r"cannot serve this problem.*These can: auto, sobol"):
+            bostrat.Study(problem, recipe)
+        return
+    study = bostrat.Study(problem, quick(recipe), seed=2)
+    opening(study)
+    batch = study.ask(3)
+
+    assert len(batch) == 3
+    assert all(SPACES[space][1](trial.params) for trial in study.trials)
+    assert all(one.params != other.params for one, other in itertools.combinations(batch, 2))
+    assert study.fallbacks == []
+    if space == "shared":
+        assert len({trial.params["b"] for trial in batch}) == 1
+
+
+# Neither a comparison nor a change of the safety limits can follow this course; their own tests cover them.
+@pytest.mark.parametrize(
+    "recipe", [name for name in bostrat.list_recipes() if not needs(name) & {Trait.COMPARED, Trait.SAFETY}]
+)
+def test_a_campaign_outlives_gaps_early_stops_and_an_amendment(recipe):
+    fields = problem_for(recipe, "mixed").to_dict() | {"constraints": []}
+    study = bostrat.Study(fields, quick(recipe), seed=4)
+    stopped, partial, *others = study.ask(9)
+    for trial in others:
+        result = evaluate(trial.params)
+        execution = Execution(curve=[(1, result["loss"] + 1), (2, result["loss"])])
+        if trial.id % 2:
+            del result["load"]
+        study.tell(trial, result, execution=execution)
+    study.stop(stopped, Execution(curve=[(1, 3)]))
+    fields["cost"] = "seconds"
+    fields["parameters"] |= {
+        "a": {"type": "fixed", "value": 0.25},
+        "solver": {"type": "categorical", "values": ["sgd", "lion"]},
+    }
+    constrained = fields | {"outcome_constraints": ["load <= 0.9"]}
+    slow = isinstance(strategy_of(recipe).model, SaasGP)  # each output compiles a sampler of its own
+    served = recipe in recipes_for(bostrat.Problem.from_dict(constrained))
+    study.amend(constrained if served and not slow else fields)
+    study.tell(partial, {"gain": 9, "seconds": 1}, partial=True)
+    (late,) = study.ask()
+
+    assert late.params["a"] == 0.25
+    assert late.params["solver"] in ("sgd", "lion")
+    assert study.fallbacks == []
+
+
+@pytest.mark.parametrize("recipe", bostrat.list_recipes())
+def test_pending_and_failed_points_are_never_suggested_again(recipe):
+    fields = problem_for(recipe, "table").to_dict() | {"candidates": None}
+    grid = {"type": "real", "bounds": [0, 1], "step": 0.5}
+    fields["parameters"] |= {"a": grid, "b": grid | {"step": 0.25}}
+    if "epochs" in fields["parameters"]:
+        fields["parameters"]["epochs"] = {"type": "ordinal", "values": [9], "fidelity": 9}
+    study = bostrat.Study(fields, quick(recipe), seed=3)
+    opening(study)
+    left = 5 if study.problem.safety else 6  # one point lies nearest the failure, and so is not safe
+    assert len(study.ask(8)) == left
+    assert len({(trial.params["a"], trial.params["b"]) for trial in study.trials}) == 9 + left
+    with pytest.raises(bostrat.SpaceExhausted):
+        study.ask()
