@@ -196,3 +196,26 @@ def test_saasbo_without_its_extra_says_what_to_install_before_any_trial(monkeypa
 def test_a_missing_gpu_is_named():
     with pytest.raises(bostrat.BostratError, match="'cuda' is not available"):
         bostrat.Study(PLAIN, device="cuda").ask()
+
+
+@pytest.mark.parametrize(
+    ("recipe", "option"),
+    [
+        ("logei", {"gp_prior": {"outputscale": [100, 0.01]}}),
+        ("logei", {"gp_prior": {"short_precision": 0, "own_variance": 9}}),
+        ("tpe", {"widening": 0.1}),
+        ("tpe", {"samples": 2}),
+        ("mace", {"differential_weight": 0.1}),
+        ("forest", {"feature_share": 1}),
+        ("turbo", {"lengthscales": [1, 1]}),
+        ("turbo", {"perturbed": 1}),
+    ],
+)
+def test_a_recorded_option_steers_the_proposals(recipe, option):
+    usual, changed = (started({"name": recipe, "initial": 3, **each}).ask(2) for each in ({}, option))
+    assert [trial.params for trial in usual] != [trial.params for trial in changed]
+
+
+def test_explain_names_the_method_that_really_runs():
+    study = started("auto", outcome_constraints=["y <= 9"])
+    assert study.explain().startswith("Recipe: constrained-ei with the acquisition aei\n")
