@@ -3,6 +3,7 @@
 import itertools
 import math
 import shutil
+import statistics
 
 import pytest
 
@@ -10,6 +11,7 @@ import bostrat
 from bostrat.parts import Trait
 from bostrat.problem import Execution
 from bostrat.strategy import get_recipe, recipes_for
+from bostrat.strategy.generator import Hyperband
 from bostrat.strategy.model import SaasGP
 
 pytestmark = pytest.mark.slow
@@ -31,6 +33,12 @@ ROOMY_SAFETY = {
     "outcome_constraints": ["load <= 9"],
     "safety": {"start": [], "prior": {"loss": BELIEF, "load": BELIEF | {"mean": 1}}},
 }
+SQUARE = {"a": UNIT, "b": UNIT}
+
+
+def in_square(params):
+    return 0 <= params["a"] <= 1 and 0 <= params["b"] <= 1
+
 
 # Each is a problem, and an independent check on a suggestion.
 SPACES = {
@@ -57,29 +65,37 @@ SPACES = {
         ),
     ),
     "table": (
-        {"parameters": {"a": UNIT, "b": UNIT}, "candidates": TABLE},
+        {"parameters": SQUARE, "candidates": TABLE},
         lambda p: {"a": p["a"], "b": p["b"]} in TABLE,
     ),
     "noisy outcome constraint": (
-        {"parameters": {"a": UNIT, "b": UNIT}, "outcome_constraints": ["load <= 0.6"], "noise": 0.01},
-        lambda p: True,
+        {"parameters": SQUARE, "outcome_constraints": ["load <= 0.6"], "noise": 0.01},
+        in_square,
     ),
-    "nothing feasible": (
-        {"parameters": {"a": UNIT, "b": UNIT}, "outcome_constraints": ["load <= -0.5"]},
-        lambda p: True,
-    ),
-    "target": (
-        {"parameters": {"a": UNIT, "b": UNIT}, "objectives": {"loss": {"target": 0.2}}},
-        lambda p: True,
-    ),
-    "shared": ({"parameters": {"a": UNIT, "b": UNIT | {"shared": True}}}, lambda p: True),
+    "nothing feasible": ({"parameters": SQUARE, "outcome_constraints": ["load <= -0.5"]}, in_square),
+    "target": ({"parameters": SQUARE, "objectives": {"loss": {"target": 0.2}}}, in_square),
+    "shared": ({"parameters": {"a": UNIT, "b": UNIT | {"shared": True}}}, in_square),
 }
+
+# Each is a goal for `slope`, and the range of `a` that serves it. Without the goal, the best `a` is 1.
+GOALS = {
+    "outcome constraint": ({"outcome_constraints": ["load <= 0.3"], "noise": 0.01}, (0, 0.3)),
+    "nothing feasible": ({"outcome_constraints": ["load <= -0.05"]}, (0, 0)),
+    "target": ({"objectives": {"loss": {"target": 0.6}}}, (0.4, 0.4)),
+}
+NEAR = 0.15
+LATTICE = [{"a": (at + 0.5) / 13, "b": (at * 5 % 13 + 0.5) / 13} for at in range(13)]
 
 
 def evaluate(params):
     a, b = params["a"], params["b"]
     bias = (1 - params.get("epochs", 9) / 9) * a
     return {"loss": (a - 0.3) ** 2 + math.sin(3 * b) / 4 + bias, "gain": a - b * b, "load": a + b * b}
+
+
+def slope(params):
+    a, b = params["a"], params["b"]
+    return {"loss": 1 - a + math.sin(9 * b) / 20, "gain": math.sin(9 * b), "load": a}
 
 
 def strategy_of(recipe):
@@ -90,9 +106,9 @@ def needs(recipe):
     return {trait for part in strategy_of(recipe).filled.values() for trait in part.requires}
 
 
-def problem_for(recipe, space):
-    """The space, with whatever the recipe cannot do without."""
-    fields = {"objectives": {"loss": "minimize"}, **SPACES[space][0]}
+def problem_for(recipe, space, fields=None):
+    """The space, or else `fields`, with whatever the recipe cannot do without."""
+    fields = {"objectives": {"loss": "minimize"}, **(fields or SPACES[space][0])}
     if Trait.SEVERAL_OBJECTIVES in needs(recipe):
         fields["objectives"] = fields["objectives"] | {"gain": "maximize"}
     if Trait.COMPARED in needs(recipe) and "outcome_constraints" not in fields and space != "target":
@@ -191,6 +207,67 @@ def test_a_problem_is_served_or_refused_with_alternatives(recipe, space):
     assert study.fallbacks == []
     if space == "shared":
         assert len({trial.params["b"] for trial in batch}) == 1
+
+
+def aiming_at(recipe, goal):
+    return problem_for(recipe, goal, {"parameters": SQUARE} | GOALS[goal][0])
+
+
+def miss(goal, params):
+    low, high = GOALS[goal][1]
+    return max(low - params["a"], params["a"] - high, 0)
+
+
+def typical_miss(recipe, goal, problem):
+    """The median over the points that the recipe chooses in the light of results."""
+    study = bostrat.Study(problem, quick(recipe), seed=5)
+    if isinstance(strategy_of(recipe).schedule, Hyperband):  # it chooses only a bracket's winner
+        for _ in range(9 + 3 + 1):
+            (trial,) = study.ask()
+            study.tell(trial, slope(trial.params))
+        chosen = [trial for trial in study.trials if problem.at_target(trial.params)]
+    else:
+        study.add(row | problem.fidelities | slope(row) for row in LATTICE)
+        chosen = study.ask(3)
+    assert study.fallbacks == []
+    return statistics.median(miss(goal, trial.params) for trial in chosen)
+
+
+def steers(recipe):
+    """Under safety limits a constraint is a wall and not a goal, which has tests of its own."""
+    strategy = strategy_of(recipe)
+    return bool(strategy.acquisition or strategy.schedule) and Trait.SAFETY not in needs(recipe)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "goal"),
+    [
+        (recipe, goal)
+        for recipe, goal in itertools.product(filter(steers, bostrat.list_recipes()), GOALS)
+        if not strategy_of(recipe).objection(aiming_at(recipe, goal))
+    ],
+)
+def test_a_recipe_steers_by_outcome_constraints_and_targets(recipe, goal):
+    assert typical_miss(recipe, goal, aiming_at(recipe, goal)) < NEAR
+
+
+@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize("recipe", ["auto", "turbo", "parego", "tpe", "hyperband"])
+def test_a_recipe_misses_a_goal_that_is_withheld(recipe, goal):
+    """So the test above can fail."""
+    assert typical_miss(recipe, goal, problem_for(recipe, goal, {"parameters": SQUARE})) > 2 * NEAR
+
+
+@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize("recipe", ["sobol", "lhs", "random"])
+def test_without_a_model_the_goal_still_decides_the_best(recipe, goal):
+    study = bostrat.optimize(slope, aiming_at(recipe, goal), recipe, seed=5, budget=24)
+    if goal == "nothing feasible":
+        with pytest.raises(bostrat.BostratError, match="no result is known to be feasible"):
+            study.best()
+    else:
+        assert study.best().params["a"] == pytest.approx(GOALS[goal][1][1], abs=NEAR)
+        assert miss(goal, study.best().params) < (NEAR if goal == "target" else 0.01)
 
 
 # Neither a comparison nor a change of the safety limits can follow this course; their own tests cover them.
