@@ -24,7 +24,11 @@ def fitted_model(job: Job) -> GaussianModel:
     with isolated(job):
         step = _step_with_results(job)
         data = TrainingData.of(step, modelled(step, step.data.results), "exposed")
-        linear = [each.transforms(data.X, allowed=False)[0] for each in data.outcomes]
+        if not all(each.present.any() for each in data.outcomes):
+            raise BostratError("an objective or an outcome constraint has no result yet")
+        linear = [
+            each[each.present].transforms(data.X[each.present], allowed=False)[0] for each in data.outcomes
+        ]
         model = job.strategy.model.train(data.through(linear), step).model
     signs = [each.sign for each in job.problem.objectives.values()] + [1] * len(job.problem.requirements)
     shift, scale = step.tensor(
@@ -33,7 +37,7 @@ def fitted_model(job: Job) -> GaussianModel:
     return Rescaled(model, _to_unit_cube(step), shift, scale)
 
 
-class Acquisition(AcquisitionFunction):
+class StrategyAcquisition(AcquisitionFunction):
     """A strategy's acquisition, for `optimize_acqf`. Most take one point at a time."""
 
     def __init__(self, job: Job) -> None:

@@ -40,7 +40,7 @@ def isolated(job: Job, *, draws_globally: bool = False) -> Iterator[None]:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise BostratError(f"device {job.compute.device!r} is not available to this torch; use device 'cpu'")
     with _GLOBALS, ExitStack() as undo:
-        if draws_globally or any(part.draws_globally for part in job.strategy.parts):
+        if draws_globally or any(part.draws_globally or part.import_path for part in job.strategy.parts):
             _seed_globals(int(job.seed.generate_state(1)[0]), device, undo)
             undo.enter_context(uncompiled_hypervolume())
         # torch's own default, so that an objective in another thread sees no change.

@@ -1,28 +1,26 @@
-"""Tensors as a job for the engine, and its models and acquisitions in the caller's units."""
+"""Tensors as a job for the engine."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import torch
-from botorch.acquisition import AcquisitionFunction
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from bostrat.engine import propose as engine
-from bostrat.engine.exposed import Acquisition, fitted_model
 from bostrat.engine.isolation import with_plugins
 from bostrat.engine.job import Job
-from bostrat.engine.models.posterior import GaussianModel
 from bostrat.errors import BostratError, SpaceExhausted, logger
 from bostrat.problem import Problem, Trial
 from bostrat.problem.expression import Array
 from bostrat.problem.rows import batch_size
-from bostrat.problem.trials import NOISE_SUFFIX
+from bostrat.problem.trials import NOISE_SUFFIX, Status
 from bostrat.strategy import Compute, Situation
 from bostrat.strategy.tensor_api import TensorAPI
 
@@ -47,122 +45,94 @@ class TensorProblem:
     budget: int | None = None
     threads: int = 1
 
-    def job(self, chooser: TensorAPI, q: int) -> Job:
-        choice = chooser.choose(Situation(self.problem, q, self.trials))
-        last, compute = self.state or {}, Compute(threads=self.threads, device=str(self.X.device))
-        job = Job(
-            self.problem,
-            choice.strategy,
-            self.trials,
-            last.get("parts", {}),
-            self.seed,
-            last.get("asks", 0),
-            compute,
-        )
+    def job(self, chooser: TensorAPI, q: int = 1) -> Job:
+        strategy, last = chooser.choose(Situation(self.problem, q, self.trials)).strategy, self.state or {}
+        compute = Compute(threads=self.threads, device=str(torch.as_tensor(self.X).device))
+        states, asks = last.get("parts", {}), last.get("asks", 0)
+        job = Job(self.problem, strategy, self.trials, states, self.seed, asks, compute)
         return with_plugins(job, trusted=True)
 
     @cached_property
     def problem(self) -> Problem:
-        bounds, fidelities = self._array("bounds", 2, None), self.target_fidelities or {}
-        parameters = {f"x{at}": {"type": "real", "bounds": each} for at, each in enumerate(bounds.T.tolist())}
-        for column, target in fidelities.items():
-            if not -len(parameters) <= column < len(parameters):
-                raise BostratError(
-                    f"target_fidelities names the column {column}, but X has {len(parameters)}"
-                )
-            parameters[f"x{range(len(parameters))[column]}"]["fidelity"] = target
-        m = self._array("Y", None, None).shape[1]
-        references = [None] * m if self.ref_point is None else self._array("ref_point", m).tolist()
-        return Problem.from_dict(
-            {
-                "parameters": parameters,
-                "objectives": {
-                    f"y{at}": {"goal": "maximize", "reference": each} for at, each in enumerate(references)
-                },
-                "constraints": self.constraints,
-                "outcome_constraints": [
-                    f"{name} <= 0" for name in self._columns if name[0] == "c" and name[1:].isdigit()
-                ],
-                "cost": "cost" if "cost" in self._columns else self.cost,
-                "budget": self.budget,
-            }
-        )
+        ranges: list[dict[str, Any]] = [{"type": "real", "bounds": each} for each in self._bounds.T.tolist()]
+        for column, target in (self.target_fidelities or {}).items():
+            if not -len(ranges) <= column < len(ranges):
+                raise BostratError(f"target_fidelities names the column {column}, but X has {len(ranges)}")
+            ranges[column]["fidelity"] = target
+        names = list(self._columns("Y"))
+        worst = [None] * len(names) if self.ref_point is None else self._array("ref_point", len(names))
+        goals = [{"goal": "maximize", "reference": each} for each in worst]
+        fields = {
+            "parameters": {f"x{at}": each for at, each in enumerate(ranges)},
+            "objectives": dict(zip(names, goals, strict=True)),
+            "outcome_constraints": [f"{name} <= 0" for name in self._columns("C")],
+            "cost": "cost" if "cost" in self._results else self.cost,
+        }
+        return Problem.from_dict(fields | {"constraints": self.constraints, "budget": self.budget})
 
     @cached_property
     def trials(self) -> list[Trial]:
         """In the order of earlier calls, whatever that of the rows, as the parts' states hold trials' ids."""
-        d, known = len(self.problem.parameters), (self.state or {}).get("trials", [])
-        pending = np.empty((0, d)) if self.X_pending is None else self._array("X_pending", None, d)
-        if not np.isfinite(X := np.vstack([self._array("X", len(self.Y), d), pending])).all():
+        space, known = self.problem.space, (self.state or {}).get("trials", [])
+        pending = [] if self.X_pending is None else [self._array("X_pending", None, space.width)]
+        if not np.isfinite(X := np.vstack([self._array("X", len(self.Y), space.width), *pending])).all():
             raise BostratError("X and X_pending must be finite")
-        points = [self._params(x) for x in X.tolist()]
-        rows = self._rows_of(known, X)
+        rows = _matched(np.reshape([x for x, _ in known], (-1, space.width)), X, np.ptp(self._bounds, axis=0))
         rows += sorted(set(range(len(X))) - set(rows))
-        admitted, trials = self.problem.space.admits(points), list[Trial]()
-        for at, row in enumerate(rows):
-            x, tag = known[at] if at < len(known) else ((), None)
-            trial = Trial(
-                at, self._params(x) if row < 0 else points[row], added=tag is None, tag=tuple(tag or ())
-            )
-            trials.append(
-                replace(trial, status="cancelled")
-                if row < 0
-                else replace(trial, admissible=admitted[row], **self._result(row))
-            )
-        return trials
+        points = [known[at][0] if row < 0 else X[row].tolist() for at, row in enumerate(rows)]
+        settings = space.accept_rows(dict(zip(space.parameters, x, strict=True)) for x in points)
+        details = zip_longest(settings, rows, space.admits(settings), (tag for _, tag in known))
+        return [
+            Trial(at, params, *self._result(row), added=tag is None, admissible=inside, tag=tuple(tag or ()))
+            for at, (params, row, inside, tag) in enumerate(details)
+        ]
 
-    def _rows_of(self, known: Sequence[Any], X: Array) -> list[int]:
-        """Each known trial's row, or −1. One that was moved, say by rounding, takes the nearest."""
-        earlier, places = (
-            np.reshape([x for x, _ in known], (-1, X.shape[1])),
-            defaultdict[bytes, list[int]](list),
-        )
-        for row, x in reversed(list(enumerate(X.astype(np.float32)))):  # as the caller's tensors may be
-            places[x.tobytes()].append(row)
-        rows = np.array([(places[x.tobytes()] or [-1]).pop() for x in earlier.astype(np.float32)], dtype=int)
-        lost, spare = np.flatnonzero(rows < 0), np.setdiff1d(np.arange(len(X)), rows)
-        ranges = np.ptp(self._array("bounds", 2, None), axis=0)
-        ids, matches = linear_sum_assignment(cdist(earlier[lost] / ranges, X[spare] / ranges))
-        rows[lost[ids]] = spare[matches]
-        return list(rows.tolist())
-
-    def _result(self, row: int) -> dict[str, Any]:
-        if row >= len(self.Y):
-            return {}
-        values = {name: column[row] for name, column in self._columns.items() if np.isfinite(column[row])}
-        return (
-            {"status": "completed", "values": values}
-            if values.keys() >= {*self.problem.outcomes}
-            else {"status": "failed"}
-        )
-
-    def _params(self, x: Sequence[float]) -> dict[str, float]:
-        return self.problem.space.accept(dict(zip(self.problem.parameters, x, strict=True)))
+    def _result(self, row: int) -> tuple[Status, dict[str, float]]:
+        if not 0 <= row < len(self.Y):
+            return "cancelled" if row < 0 else "pending", {}
+        values = {name: float(each[row]) for name, each in self._results.items() if np.isfinite(each[row])}
+        return ("completed", values) if values.keys() >= {*self.problem.outcomes} else ("failed", {})
 
     @cached_property
-    def _columns(self) -> dict[str, list[float]]:
-        columns = {"cost": self._array("cost", len(self.Y)).tolist()} if isinstance(self.cost, Tensor) else {}
-        for name in ("Y", "C")[: 1 if self.C is None else 2]:
-            values = self._array(name, len(self.Y), None)
-            columns |= {f"{name.lower()}{at}": each for at, each in enumerate(values.T.tolist())}
-            if getattr(self, f"{name}var") is not None:
-                if ((variances := self._array(f"{name}var", *values.shape)) < 0).any():
+    def _results(self) -> dict[str, Array]:
+        results = self._columns("Y") | self._columns("C")
+        for name in ("Y", "C"):
+            if (outcomes := self._columns(name)) and getattr(self, f"{name}var") is not None:
+                if ((variances := self._array(f"{name}var", len(self.Y), len(outcomes))) < 0).any():
                     raise BostratError(f"{name}var cannot be negative")
-                columns |= {
-                    f"{name.lower()}{at}{NOISE_SUFFIX}": each
-                    for at, each in enumerate(np.sqrt(variances).T.tolist())
-                }
-        return columns
+                results |= zip((each + NOISE_SUFFIX for each in outcomes), np.sqrt(variances).T, strict=True)
+        measured = not isinstance(self.cost, str | None)
+        return results | ({"cost": self._array("cost", len(self.Y))} if measured else {})
+
+    @cached_property
+    def _bounds(self) -> Array:
+        return self._array("bounds", 2, None)
+
+    def _columns(self, name: str) -> dict[str, Array]:
+        """Those of `Y` or `C`, as y0, y1 and so on."""
+        columns = [] if getattr(self, name) is None else self._array(name, len(self.Y), None).T
+        return {f"{name.lower()}{at}": each for at, each in enumerate(columns)}
 
     def _array(self, name: str, *shape: int | None) -> Array:
         """The argument `name`, which must have this `shape`. Any length suits `None`."""
         array = torch.as_tensor(getattr(self, name), dtype=torch.float64).numpy(force=True)
-        if array.ndim != len(shape) or any(
-            wanted not in (None, got) for wanted, got in zip(shape, array.shape, strict=True)
-        ):
+        lengths = zip(shape, array.shape, strict=False)
+        if array.ndim != len(shape) or any(wanted not in (None, got) for wanted, got in lengths):
             wanted = " × ".join("any" if each is None else str(each) for each in shape)
             raise BostratError(f"{name} must have the shape {wanted}, got {tuple(array.shape)}")
         return array
+
+
+def _matched(earlier: Array, X: Array, ranges: Array) -> list[int]:
+    """The row of `X` for each `earlier` point, or −1. One that was rounded or moved takes the nearest."""
+    places = defaultdict[bytes, list[int]](list)
+    for row, x in enumerate(X.astype(np.float32)):  # as the caller's tensors may be
+        places[x.tobytes()].append(row)
+    rows = np.array([(places[x.tobytes()] or [-1]).pop(0) for x in earlier.astype(np.float32)], dtype=int)
+    lost, spare = np.flatnonzero(rows < 0), np.setdiff1d(np.arange(len(X)), rows)
+    ids, matches = linear_sum_assignment(cdist(earlier[lost] / ranges, X[spare] / ranges))
+    rows[lost[ids]] = spare[matches]
+    return list(rows.tolist())
 
 
 def propose(chooser: TensorAPI, given: TensorProblem, q: int) -> tuple[Tensor, dict[str, Any]]:
@@ -171,20 +141,8 @@ def propose(chooser: TensorAPI, given: TensorProblem, q: int) -> tuple[Tensor, d
         raise SpaceExhausted("no new point was found that meets the constraints")
     for note in proposal.fallbacks:
         logger.warning("%s", note)
-    points = [[*params.values()] for params in proposal.points]
+    X, points = torch.as_tensor(given.X), [[*params.values()] for params in proposal.points]
     trials = [[[*trial.params.values()], None if trial.added else [*trial.tag]] for trial in job.trials]
     trials += [[x, [*tag]] for x, tag in zip(points, proposal.tags, strict=True)]
-    dtype = given.X.dtype if given.X.is_floating_point() else torch.float64
-    return given.X.new_tensor(points, dtype=dtype), {
-        "asks": job.asks + 1,
-        "trials": trials,
-        "parts": proposal.state,
-    }
-
-
-def fit(chooser: TensorAPI, given: TensorProblem) -> GaussianModel:
-    return fitted_model(given.job(chooser, 1))
-
-
-def acquisition_function(chooser: TensorAPI, given: TensorProblem) -> AcquisitionFunction:
-    return Acquisition(given.job(chooser, 1))
+    state = {"asks": job.asks + 1, "trials": trials, "parts": proposal.state}
+    return X.new_tensor(points, dtype=X.dtype if X.is_floating_point() else torch.float64), state

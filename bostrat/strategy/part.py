@@ -49,7 +49,8 @@ class Part(Spec):
     Attributes:
         refuses: The traits of a problem that it cannot handle.
         requires: The traits that it cannot do without.
-        draws_globally: Whether it may draw from the process's generators, which are then seeded for it.
+        draws_globally: Whether it draws from the process's generators, which are then seeded. They
+            always are for a part from outside.
         chooses_fidelity: Whether its points may lie below the target fidelity.
         smooth: Whether the search may follow gradients. If not, it takes random local steps.
         extra: The extra that it needs, and the module and the distribution of each of its packages.
@@ -161,7 +162,6 @@ class Plugin(Part):
         options: The fields of a part, or the keyword arguments of anything else.
     """
 
-    draws_globally = True
     adapts: ClassVar[bool] = False
     """Whether the slot also takes BoTorch's own classes, and functions that give their instances."""
 

@@ -7,7 +7,7 @@ lazy from botorch.models.model import Model
 lazy from torch import Tensor
 
 from bostrat.spec import Spec
-lazy from bostrat.engine import tensors
+lazy from bostrat.engine import exposed, tensors
 lazy from bostrat.strategy.auto import Choice, Situation
 
 
@@ -15,7 +15,14 @@ class TensorAPI(Spec):
     """What a strategy does with tensors. Everything is in the caller's units, and `Y` is maximised."""
 
     def propose(
-        self, X: Tensor, Y: Tensor, bounds: Tensor, q: int = 1, **more: Any
+        self,
+        X: Tensor,
+        Y: Tensor,
+        bounds: Tensor,
+        q: int = 1,
+        state: dict[str, Any] | None = None,
+        seed: int = 0,
+        **more: Any,
     ) -> tuple[Tensor, dict[str, Any]]:
         """The next points to evaluate, `q × d`, and the state to pass to the next call.
 
@@ -24,11 +31,11 @@ class TensorAPI(Spec):
             Y: `n × m` results, a column per objective. A row with NaN is a failed evaluation.
             bounds: `2 × d` lower and upper bounds.
             q: How many points to propose.
+            state: What the last call returned. It is plain JSON data.
+            seed: The same seed, tensors and state give the same points.
             **more: Any of the following.
 
         Keyword Args:
-            state: What the last call returned. It is plain JSON data.
-            seed: The same seed, tensors and state give the same points. It is 0 by default.
             Yvar: `n × m` noise variances, if they are known.
             X_pending: `p × d` points that are still being evaluated.
             C: `n × k` values of outcome constraints, which hold at 0 or below.
@@ -40,21 +47,21 @@ class TensorAPI(Spec):
             budget: How many points will be proposed in all.
             threads: How many torch may use. It is 1 by default.
         """
-        return tensors.propose(self, tensors.TensorProblem(X, Y, bounds, **more), q)
+        return tensors.propose(self, tensors.TensorProblem(X, Y, bounds, state, seed, **more), q)
 
     def fit(self, X: Tensor, Y: Tensor, bounds: Tensor, **more: Any) -> Model:
         """The fitted BoTorch model, with an output for each column of `Y` and then of `C`.
 
         The arguments are those of `propose`. No outcome is warped, so that the posterior is Gaussian.
         """
-        return tensors.fit(self, tensors.TensorProblem(X, Y, bounds, **more))
+        return exposed.fitted_model(tensors.TensorProblem(X, Y, bounds, **more).job(self))
 
     def acquisition_function(self, X: Tensor, Y: Tensor, bounds: Tensor, **more: Any) -> AcquisitionFunction:
         """The BoTorch acquisition function over the whole space, with feasibility, failures and cost in it.
 
         The arguments are those of `propose`.
         """
-        return tensors.acquisition_function(self, tensors.TensorProblem(X, Y, bounds, **more))
+        return exposed.StrategyAcquisition(tensors.TensorProblem(X, Y, bounds, **more).job(self))
 
     def choose(self, situation: Situation) -> Choice:
         """The strategy that is to run in this `situation`, and why."""

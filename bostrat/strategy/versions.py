@@ -27,7 +27,7 @@ VALIDATED_ON = {
 }
 """The versions on which the recipes' tests run. Each needs the first three, and those of its extras."""
 
-_OTHER_PACKAGES = ("bostrat", "linear_operator", "numpy", "scipy", "moocore", "jaxlib")
+_LIBRARIES = (*VALIDATED_ON, "linear_operator", "numpy", "scipy", "moocore", "jaxlib")
 
 
 def pins(parts: Iterable[Part]) -> dict[str, str]:
@@ -83,8 +83,8 @@ class Environment(Spec):
         """That of this process, with the packages of the plug-ins at `import_paths`."""
         modules = dict.fromkeys(re.split("[.:]", path)[0] for path in import_paths)
         names = [
-            *VALIDATED_ON,
-            *_OTHER_PACKAGES,
+            "bostrat",
+            *_LIBRARIES,
             *(name for each in modules for name in _distributions(each)),
         ]
         packages = {name: version for name in names if (version := _version(name))}
@@ -104,14 +104,14 @@ class Environment(Spec):
         }
 
     def requirements(self) -> str:
-        """A requirements file. bostrat itself is a comment, as it is installed from its repository."""
+        """A requirements file. bostrat and plug-ins are comments, as an index may hold namesakes."""
         lines = [
             f"# Python {self.python} on {self.processor}",
             f"# threads: {self.compute.threads}, device: {self.compute.device}",
         ]
         for name, version in self.packages.items():
             release, _, build = version.partition("+")
-            line = f"# bostrat {version}" if name == "bostrat" else f"{name}=={release}"
+            line = f"{name}=={release}" if name in _LIBRARIES else f"# {name} {version}"
             lines.append(f"{line}  # the +{build} build" if build else line)
         return "\n".join(lines)
 
@@ -137,7 +137,7 @@ def _installed(name: str) -> str | None:
 
 @functools.cache
 def _distributions(module: str) -> list[str]:
-    return metadata.packages_distributions().get(module, [module])
+    return [module] if module in _LIBRARIES else metadata.packages_distributions().get(module, [module])
 
 
 @functools.cache

@@ -63,6 +63,11 @@ class Stubborn(parts.Generator):
             yield parts.Candidate(torch.tensor(self.row))
 
 
+class Careless(parts.Generator):
+    def generate(self, step):
+        yield parts.Candidate(torch.rand(2))
+
+
 @pytest.fixture
 def lab(tmp_path, monkeypatch):
     """A module of parts, and a function that makes it impossible to import."""
@@ -202,3 +207,14 @@ def test_a_strategy_has_the_needs_of_its_nested_parts():
     strategy = Strategy(model={"name": "mixture", "members": ["gp", "forest"]})
     assert not strategy.smooth
     assert "scikit-learn" in str(started(strategy).choice)
+
+
+def test_a_part_that_draws_from_the_globals_replays(tmp_path):
+    started(Strategy(acquisition=None, schedule=Careless), tmp_path / "r.jsonl").ask()
+    assert bostrat.replay(tmp_path / "r.jsonl", trust=True).ok
+
+
+def test_the_requirements_would_not_install_a_plugins_namesake(lab):
+    study = started(Strategy(acquisition="lab_parts:Towards"))
+    study.ask()
+    assert "# lab_parts 1.2" in study.environment.requirements().splitlines()

@@ -125,7 +125,7 @@ def test_the_dtype_is_the_callers():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"Y": Y[:, 0]}, r"Y must have the shape any × any, got \(14,\)"),
+        ({"Y": Y[:, 0]}, r"Y must have the shape 14 × any, got \(14,\)"),
         ({"X": X[:3]}, r"X must have the shape 14 × 2, got \(3, 2\)"),
         ({"bounds": BOUNDS[:1]}, "bounds must have the shape 2 × any"),
         ({"bounds": BOUNDS.flipud()}, "lower bound 10 must be below"),
@@ -229,3 +229,20 @@ bostrat.Strategy.from_recipe("nehvi", iterations=1).propose(X, X, torch.tensor([
 assert not logei._load_attempted and (AdditiveKernel,) not in GenKernelFeatures.funcs
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_studys_model_allows_for_missing_outcomes():
+    study = bostrat.Study({"parameters": PARAMETERS, "objectives": {"y": "maximize", "z": "minimize"}})
+    study.add([{"x0": 0, "x1": 200, "y": 1}], partial=True)
+    with pytest.raises(bostrat.BostratError, match="has no result yet"):
+        study.model()
+    study.add({"x0": a, "x1": b, "y": 1 + a, "z": b} for a, b in X.tolist())
+    assert study.model().posterior(torch.tensor([[0.0, 200.0]])).mean[0].tolist() == pytest.approx(
+        [1, 200], rel=0.02
+    )
+
+
+def test_arrays_serve_as_tensors():
+    assert (
+        Strategy().propose(X.numpy(), Y.numpy(), BOUNDS.numpy())[0].equal(Strategy().propose(X, Y, BOUNDS)[0])
+    )
