@@ -1,5 +1,9 @@
-"""What every registered recipe must do. A new recipe joins by being in the catalogue."""
+"""What every registered recipe must do. A new recipe joins by being in the catalogue.
 
+So must the strategies that are built from the outside parts in examples/own_parts.
+"""
+
+import functools
 import itertools
 import math
 import shutil
@@ -10,11 +14,22 @@ import pytest
 import bostrat
 from bostrat.parts import Trait
 from bostrat.problem import Execution
-from bostrat.strategy import get_recipe, recipes_for
 from bostrat.strategy.generator import Hyperband
 from bostrat.strategy.model import SaasGP
 
 pytestmark = pytest.mark.slow
+
+OUTSIDE = {
+    "own model": {"model": "own_parts:RationalQuadraticGP"},
+    "own acquisition": {"acquisition": "own_parts:RandomizedUCB"},
+    "own wrapper": {
+        "acquisition": {"path": "own_parts:PriorWeighted", "options": {"inner": "logei", "near": {"b": 0.5}}}
+    },
+    "own batch rule": {"batch": "own_parts:KeepApart"},
+    "own region": {"region": "own_parts:Zoom"},
+    "own generator": {"acquisition": None, "schedule": "own_parts:Evolution"},
+}
+RECIPES = [*bostrat.list_recipes(), *OUTSIDE]
 
 UNIT = {"type": "real", "bounds": [0, 1]}
 MIXED = {
@@ -98,8 +113,18 @@ def slope(params):
     return {"loss": 1 - a + math.sin(9 * b) / 20, "gain": math.sin(9 * b), "load": a}
 
 
+def request(recipe):
+    return {"name": "logei", **OUTSIDE[recipe]} if recipe in OUTSIDE else {"name": recipe}
+
+
+@functools.cache
 def strategy_of(recipe):
-    return get_recipe("logei" if recipe == "auto" else recipe).strategy
+    slots = request("logei" if recipe == "auto" else recipe)
+    return bostrat.Strategy.from_recipe(slots.pop("name"), **slots).loaded(True)
+
+
+def serves(recipe, problem):
+    return recipe == "auto" or not strategy_of(recipe).objection(problem)
 
 
 def needs(recipe):
@@ -128,8 +153,7 @@ def problem_for(recipe, space, fields=None):
 
 
 def quick(recipe):
-    options = {
-        "name": recipe,
+    options = request(recipe) | {
         "initial": 6,
         "raw_samples": 64,
         "restarts": 2,
@@ -172,7 +196,7 @@ def ending(study, left):
     return trials + study.ask(1)
 
 
-@pytest.mark.parametrize("recipe", bostrat.list_recipes())
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_a_campaign_is_valid_resumes_and_replays(recipe, tmp_path):
     record, copy = tmp_path / "run.jsonl", tmp_path / "copy.jsonl"
     study = bostrat.Study(problem_for(recipe, "mixed"), quick(recipe), seed=1, record=record)
@@ -185,17 +209,19 @@ def test_a_campaign_is_valid_resumes_and_replays(recipe, tmp_path):
     assert all(map(SPACES["mixed"][1], points))
     assert all(one != other for one, other in itertools.combinations(points, 2))
     assert study.fallbacks == []
-    assert ending(bostrat.Study.load(copy), left) == unbroken
-    assert bostrat.replay(record).ok
+    assert ending(bostrat.Study.load(copy, trust=recipe in OUTSIDE), left) == unbroken
+    assert bostrat.replay(record, trust=recipe in OUTSIDE).ok
 
 
 @pytest.mark.parametrize("space", [space for space in SPACES if space != "mixed"])
-@pytest.mark.parametrize("recipe", bostrat.list_recipes())
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_a_problem_is_served_or_refused_with_alternatives(recipe, space):
     problem = problem_for(recipe, space)
-    if recipe not in recipes_for(problem):
+    if not serves(recipe, problem):
         with pytest.raises(bostrat.BostratError, match=r"cannot serve this problem.*These can: auto, sobol"):
-            bostrat.Study(problem, recipe)
+            study = bostrat.Study(problem, request(recipe))
+            if recipe in OUTSIDE:  # its parts are imported at the first ask
+                study.ask()
         return
     study = bostrat.Study(problem, quick(recipe), seed=2)
     opening(study)
@@ -243,8 +269,8 @@ def steers(recipe):
     ("recipe", "goal"),
     [
         (recipe, goal)
-        for recipe, goal in itertools.product(filter(steers, bostrat.list_recipes()), GOALS)
-        if not strategy_of(recipe).objection(aiming_at(recipe, goal))
+        for recipe, goal in itertools.product(filter(steers, RECIPES), GOALS)
+        if serves(recipe, aiming_at(recipe, goal))
     ],
 )
 def test_a_recipe_steers_by_outcome_constraints_and_targets(recipe, goal):
@@ -272,7 +298,7 @@ def test_without_a_model_the_goal_still_decides_the_best(recipe, goal):
 
 # Neither a comparison nor a change of the safety limits can follow this course; their own tests cover them.
 @pytest.mark.parametrize(
-    "recipe", [name for name in bostrat.list_recipes() if not needs(name) & {Trait.COMPARED, Trait.SAFETY}]
+    "recipe", [name for name in RECIPES if not needs(name) & {Trait.COMPARED, Trait.SAFETY}]
 )
 def test_a_campaign_outlives_gaps_early_stops_and_an_amendment(recipe):
     fields = problem_for(recipe, "mixed").to_dict() | {"constraints": []}
@@ -292,7 +318,7 @@ def test_a_campaign_outlives_gaps_early_stops_and_an_amendment(recipe):
     }
     constrained = fields | {"outcome_constraints": ["load <= 0.9"]}
     slow = isinstance(strategy_of(recipe).model, SaasGP)  # each output compiles a sampler of its own
-    served = recipe in recipes_for(bostrat.Problem.from_dict(constrained))
+    served = serves(recipe, bostrat.Problem.from_dict(constrained))
     study.amend(constrained if served and not slow else fields)
     study.tell(partial, {"gain": 9, "seconds": 1}, partial=True)
     (late,) = study.ask()
@@ -302,7 +328,7 @@ def test_a_campaign_outlives_gaps_early_stops_and_an_amendment(recipe):
     assert study.fallbacks == []
 
 
-@pytest.mark.parametrize("recipe", bostrat.list_recipes())
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_pending_and_failed_points_are_never_suggested_again(recipe):
     fields = problem_for(recipe, "table").to_dict() | {"candidates": None}
     grid = {"type": "real", "bounds": [0, 1], "step": 0.5}
