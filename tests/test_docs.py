@@ -12,6 +12,7 @@ import jsonschema
 import nbclient
 import nbformat
 import pytest
+import torch
 import typer
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
@@ -65,6 +66,10 @@ def objective(params):
     return (params["lr"] - 0.01) ** 2
 
 
+def hill(X):
+    return -(X - 0.3).square().sum(-1, keepdim=True)
+
+
 @pytest.fixture
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -75,12 +80,15 @@ def elsewhere(tmp_path, monkeypatch):
 @pytest.mark.slow
 @having("python")
 def test_python_examples_run(page, elsewhere):
-    """With the problem, objective, study and files that the pages take for granted."""
+    """With the problem, objective, study, tensors and files that the pages take for granted."""
     Path("train.py").write_text("print('{\"loss\": 1}')")
     Path("earlier.csv").write_text("lr,loss\n0.001,3\n0.01,2\n0.1,4\n")
     study = bostrat.optimize(objective, PROBLEM, "sobol", seed=0)
+    given = {"bostrat": bostrat, "problem": PROBLEM, "objective": objective, "study": study}
+    X = torch.rand(12, 2, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    given |= {"torch": torch, "f": hill, "X": X, "Y": hill(X), "bounds": X.new_tensor([[0, 0], [1, 1]])}
     for example in examples(page, "python"):
-        exec(example, {"bostrat": bostrat, "problem": PROBLEM, "objective": objective, "study": study})
+        exec(example, dict(given))
 
 
 @having("yaml")
