@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
 
 
 class Candidates:
-    """Parts read it, and the engine fills it with what they yield.
+    """The points of the batch so far. Parts read it, and the engine fills it with what they yield.
 
     Attributes:
         points: The rows so far.
@@ -50,6 +50,10 @@ class Candidates:
     def pending(self) -> Array:
         """The points under evaluation, and then those collected here."""
         return np.vstack([self._data.running, *self.points])
+
+    def after(self, trials: Iterable[Trial]) -> Array:
+        """The rows of `trials`, and then those collected here."""
+        return np.vstack([self._data.inputs(trials), *self.points])
 
     def is_new(self, X: Array) -> Array:
         """Which rows of `X` may still be proposed."""
@@ -81,7 +85,7 @@ class Candidates:
 
     def avoid(self, trials: Iterable[Trial]) -> None:
         """From now on, only these and the collected points count as taken."""
-        self._taken = set(self._keys(np.vstack([self._data.inputs(trials), *self.points])))
+        self._taken = set(self._keys(self.after(trials)))
 
     def copy(self) -> Self:
         """One that can be filled without changing this one."""

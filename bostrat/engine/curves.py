@@ -14,11 +14,11 @@ _PEERS = 200
 _SLOPE_VARIANCE = 0.25
 """Before any evidence, a lag at one step is kept to the end, give or take half."""
 _BEND = 0.3
-"""Beyond the peers' range the line may bend: the doubt grows by this share of the extrapolated lag."""
+"""Beyond the peers' range the line may bend: this share of the extrapolated lag is further error."""
 
 
 def with_projections(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
-    """The trials, with each stopped one's likely end as its first objective, and the doubt as its noise."""
+    """The trials. A stopped one gets its likely end as its first objective, with a noise to match."""
     if not any(trial.status == "stopped" for trial in trials):
         return list(trials)
     projections = _projections(problem, trials)
@@ -41,18 +41,16 @@ def traces(problem: Problem, trials: Sequence[Trial], count: int) -> list[Trial]
             inside = [point for point in earlier if problem.parameters[name].contains(point[0])]
             for at in sorted({len(inside) * share // (count + 1) for share in range(1, count + 1) if inside}):
                 step, value = inside[at]
-                params = trial.params | {name: step}
-                found.append(
-                    Trial(len(trials) + len(found), params, "completed", {objective: value}, admissible=False)
-                )
+                params, values = trial.params | {name: step}, {objective: value}
+                found.append(Trial(len(trials) + len(found), params, "completed", values, admissible=False))
     return found
 
 
 def project(value: float, then: Array, finals: Array) -> tuple[float, float]:
-    """The mean and deviation of the end of a curve at `value`, whose peers went from `then` to `finals`.
+    """The mean and standard deviation of the end of a curve at `value`.
 
-    A Bayesian regression, with a prior that the slope is 1. The residual variance has one pseudo-observation,
-    so that a few peers that happen to line up do not give certainty.
+    A Bayesian regression of its peers' `finals` on their values `then`, with a prior that the slope is 1.
+    The residual variance has one pseudo-observation, so that a few peers that line up do not give certainty.
     """
     count, lag = len(then), value - then.mean()
     x, y = then - then.mean(), finals - finals.mean()
@@ -61,12 +59,11 @@ def project(value: float, then: Array, finals: Array) -> tuple[float, float]:
     variance = (max(misfit, 0) + np.mean((finals - then) ** 2) / count) / max(count - 2, 1)
     shrinkage = variance / _SLOPE_VARIANCE
     weight = spread + shrinkage
-    slope, slope_variance = (
-        ((x @ y + shrinkage) / weight, variance / weight) if weight else (1.0, _SLOPE_VARIANCE)
-    )
-    slope, beyond = max(slope, 0), value - np.clip(value, then.min(), then.max())
-    doubt = variance * (1 + 1 / count) + slope_variance * lag**2 + (_BEND * slope * beyond) ** 2
-    return float(finals.mean() + slope * lag), float(np.sqrt(doubt))
+    slope = max((x @ y + shrinkage) / weight, 0) if weight else 1.0
+    slope_variance = variance / weight if weight else _SLOPE_VARIANCE
+    beyond = value - np.clip(value, then.min(), then.max())
+    total = variance * (1 + 1 / count) + slope_variance * lag**2 + (_BEND * slope * beyond) ** 2
+    return float(finals.mean() + slope * lag), float(np.sqrt(total))
 
 
 def _projections(problem: Problem, trials: Sequence[Trial]) -> dict[int, dict[str, float]]:

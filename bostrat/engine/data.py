@@ -51,6 +51,16 @@ class Data:
         """The rows of the pending trials."""
         return self.inputs(self.with_status("pending"))
 
+    @cached_property
+    def completed(self) -> Array:
+        """The rows of the completed trials."""
+        return self.inputs(self.with_status("completed"))
+
+    @cached_property
+    def failed(self) -> Array:
+        """The rows of the failed trials."""
+        return self.inputs(self.with_status("failed"))
+
     def with_status(self, status: str) -> list[Trial]:
         """The trials that are "pending", "completed", "failed" or "stopped"."""
         return [trial for trial in self.trials if trial.status == status]

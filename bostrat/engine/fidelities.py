@@ -1,11 +1,18 @@
-"""What the multi-fidelity methods need to know about cost before any result is in."""
+"""What the multi-fidelity methods know before any result is in: the target, and what is cheap."""
 
 import math
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from bostrat.engine.step import Step
 from bostrat.problem.expression import Array
+
+
+def to_target(step: Step, X: Tensor) -> Tensor:
+    """`X` with each fidelity at its target."""
+    return torch.where(step.tensor(step.domain.fidelity) > 0, step.tensor(step.domain.target), X)
 
 
 def cheapest(step: Step) -> Array:

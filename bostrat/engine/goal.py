@@ -31,16 +31,17 @@ class Goal:
             np.nan if each.target is None else float(transform(each.target))
             for each, transform in zip(step.problem.objectives.values(), transforms, strict=False)
         ]
-        return cls(
-            step.tensor(targets), step.tensor([float(each(0.0)) for each in transforms[len(targets) :]])
-        )
+        limits = [float(each(0.0)) for each in transforms[len(targets) :]]
+        return cls(step.tensor(targets), step.tensor(limits))
 
     @property
     def num_objectives(self) -> int:
+        """How many of the outputs are objectives."""
         return len(self.targets)
 
     @cached_property
     def has_target(self) -> bool:
+        """Whether any objective is to hit a value."""
         return not self.targets.isnan().all()
 
     def utility(self, outputs: Tensor, X: Tensor | None = None) -> Tensor:

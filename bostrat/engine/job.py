@@ -1,12 +1,13 @@
 """One call into the engine, as plain data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from bostrat.problem import Comparison, Params, Problem, Trial
+from bostrat.problem.amendment import covering
 from bostrat.strategy import Compute, Strategy
 
 
@@ -31,6 +32,11 @@ class Job:
     def seed(self) -> np.random.SeedSequence:
         """This ask's."""
         return self.lasting_seed(self.asks)
+
+    def covering(self, points: Sequence[Params]) -> Job:
+        """This job, with a scale for each fixed parameter that has another value in a trial or `points`."""
+        rows = [*(trial.params for trial in self.trials), *points]
+        return replace(self, problem=covering(self.problem, rows))
 
     def lasting_seed(self, *purpose: int) -> np.random.SeedSequence:
         """One that is the same at every ask of the study."""

@@ -31,6 +31,8 @@ _REACH_CHECKED = State("reach checked", bool, False)
 
 @dataclass(frozen=True)
 class Proposal:
+    """The answer to an ask."""
+
     points: list[Params]
     """Empty if the space is exhausted, or the search gave up."""
     tags: list[tuple[int, ...]]
@@ -42,22 +44,21 @@ class Proposal:
 
 
 def propose(job: Job, n: int) -> Proposal:
+    """Up to `n` new points, with the parts' states after them."""
     require_extras(job.strategy)  # at the first ask, not after the initial design has been paid for
     with isolated(job):
         step = Step(job, n)
         if step.domain.shared.any() and n > 1:
             _settle_shared(step)
         _fill(step, n)
-        gave_up = bool(step.candidates.remaining) and not (
-            job.problem.safety or is_exhausted(step, step.outer_bounds)
-        )
+        is_short = step.candidates.remaining > 0
+        gave_up = is_short and not (job.problem.safety or is_exhausted(step, step.outer_bounds))
         _explain_shortfall(step, gave_up=gave_up)
         _name_unreachable(step)
     tried = any(trial.admissible and step.problem.at_target(trial.params) for trial in step.data.trials)
     if not (step.candidates.points or tried or job.problem.safety):
-        raise BostratError(
-            f"no point was found that meets the constraints: {'; '.join(job.problem.constraints)}"
-        )
+        constraints = "; ".join(job.problem.constraints)
+        raise BostratError(f"no point was found that meets the constraints: {constraints}")
     X = np.reshape(step.candidates.points, (-1, step.space.width))
     points = step.space.decode(X)
     for params, at_target in zip(points, step.domain.at_target(X), strict=True):
@@ -122,11 +123,10 @@ def _follow_strategy(step: Step) -> Subproblem | None:
 
 def _fill_anyhow(step: Step) -> None:
     """New points while there are any; then, if repeats are allowed, measured ones, and last pending ones."""
-    candidates, unsettled = (
-        step.candidates,
-        [trial for trial in step.data.trials if trial.status != "completed"],
-    )
-    for avoided in (step.data.trials, unsettled, [])[: 3 if step.problem.allows_repeats else 1]:
+    candidates, trials = step.candidates, step.data.trials
+    unsettled = [trial for trial in trials if trial.status != "completed"]
+    stages = [trials, unsettled, []] if step.problem.allows_repeats else [trials]
+    for avoided in stages:
         if candidates.remaining:
             candidates.avoid(avoided)
             candidates.collect(design_points(step, candidates.remaining, box=step.outer_bounds))
@@ -144,9 +144,8 @@ def _explain_shortfall(step: Step, *, gave_up: bool) -> None:
         why = "no more are known to be safe" if step.problem.safety else "no more new ones were found"
         step.note_fallback(f"{short}, as {why} at {setting}")
     elif gave_up:
-        step.note_fallback(
-            f"{short}, as the search for others that meet the constraints gave up; some may remain"
-        )
+        why = "the search for others that meet the constraints gave up"
+        step.note_fallback(f"{short}, as {why}; some may remain")
 
 
 def _name_unreachable(step: Step) -> None:

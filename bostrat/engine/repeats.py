@@ -1,4 +1,4 @@
-"""Where the model could be believed but a measurement can decide, an ask spends a place on a repeat.
+"""Where a measurement can settle what the model can only guess, an ask spends a place on a repeat.
 
 See docs/answers.md.
 """
@@ -34,7 +34,7 @@ def propose_with_repeats(job: Job, n: int) -> Proposal:
     if proposal.points and (shared := [name for name, each in problem.parameters.items() if each.shared]):
         plate = [proposal.points[0].get(name) for name in shared]
         if any([job.trials[each.id].params.get(name) for name in shared] != plate for each in repeats):
-            return propose(job, n)  # the doubt waits for a plate that suits it
+            return propose(job, n)  # the repeat waits for a plate that suits it
     if proposal.points or repeats:
         return replace(proposal, repeats=repeats)
     return _when_exhausted(job, n, questions, proposal)

@@ -37,9 +37,8 @@ class Step:
         self.problem = covering(job.problem, [trial.params for trial in job.trials if not trial.admissible])
         self.space, self.data = self.problem.space, Data.of(job, self.problem)
         self.rng, self.state = np.random.default_rng(job.seed), States(job.states)
-        self.domain = Domain(
-            self.space, self.rng, job.strategy.search.enumerate_up_to, self.problem.fidelities
-        )
+        enumerate_up_to = job.strategy.search.enumerate_up_to
+        self.domain = Domain(self.space, self.rng, enumerate_up_to, self.problem.fidelities)
         if embedding := job.strategy.embedding:
             self.domain = embedding.embed(self.domain, np.random.default_rng(job.lasting_seed(1, 0)))
         self.candidates = Candidates(self.problem, self.data)
@@ -57,7 +56,12 @@ class Step:
         return self.search_bounds(any_fidelity=self.strategy.chooses_fidelity)
 
     def search_bounds(self, box: Box | None = None, *, any_fidelity: bool = False) -> Box:
-        """`box` with shared parameters at this batch's value, and fidelities at their target or else free."""
+        """Where the next candidate may lie, with shared parameters at this batch's value.
+
+        Args:
+            box: Bounds to narrow, or a stack of them. By default it is the unit cube.
+            any_fidelity: Whether fidelities are free. If not, they are held at their target.
+        """
         box, domain, setting = box or Box.whole(self.space.width), self.domain, self.candidates.shared_setting
         if any_fidelity:
             box = box.with_free_features(domain.fidelity)
@@ -66,14 +70,23 @@ class Step:
         return box if setting is None else box.with_fixed_features(domain.shared, setting)
 
     def assuming(self, proposed: Iterable[Candidate] = ()) -> Self:
-        """A draft of this step that has also collected `proposed`, for a rule that revises its points."""
+        """A draft of this step with candidates of its own, for a rule that revises its points.
+
+        Args:
+            proposed: Points that the draft collects, beside those that this step has.
+        """
         draft = copy(self)
         draft.candidates = self.candidates.copy()
         draft.candidates.collect(proposed)
         return draft
 
     def cached[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """The result of `compute`, which is called once in an ask for each `key`."""
+        """A value that is worked out once in an ask.
+
+        Args:
+            key: Tells it from the others. Start that of an outside part with your package's name.
+            compute: Gives it, the first time.
+        """
         if key not in self._cache:
             self._cache[key] = compute()
         return cast(Value, self._cache[key])
@@ -83,6 +96,6 @@ class Step:
         return torch.as_tensor(values, dtype=torch.float64, device=self.job.compute.device)
 
     def note_fallback(self, note: str) -> None:
-        """Tell the user and the record what went wrong, and what was done instead."""
+        """Tell the user and the record, in the words of `note`, what went wrong and what was done instead."""
         if note not in self.fallbacks:
             self.fallbacks.append(note)

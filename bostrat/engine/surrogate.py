@@ -43,7 +43,13 @@ class Surrogate(FittedModel):
 
     @classmethod
     def fit(cls, step: Step, trials: Sequence[Trial], key: str = "all") -> Surrogate:
-        """Model the results of `trials`, and where any trial has failed. `key` names the fit's state."""
+        """Fit the strategy's model, and a classifier of failures if any trial has failed.
+
+        Args:
+            step: The ask in progress.
+            trials: The results to model, from among `step.data.results`.
+            key: Tells this fit from the ask's others.
+        """
         data = TrainingData.of(step, trials := modelled(step, trials), key)
         fitted = step.strategy.model.train(data, step)
         whole = np.array([trial.admissible and is_whole(step.problem, trial) for trial in trials])
@@ -71,9 +77,14 @@ class Surrogate(FittedModel):
         return self.kernel.lengthscale[: self.goal.num_objectives].min(dim=0).values.numpy(force=True)
 
     @cached_property
+    def utilities(self) -> Tensor:
+        """`values` as a column per objective, where larger is better."""
+        return self.goal.utility(self.values)
+
+    @cached_property
     def ranking(self) -> Tensor:
         """The rows, by least violation and then by merit."""
-        merits = merit(self.goal.utility(self.values).numpy(force=True))
+        merits = merit(self.utilities.numpy(force=True))
         order = np.lexsort((-merits, self.goal.violation(self.values).numpy(force=True)))
         return torch.as_tensor(order, device=self.X.device)
 
@@ -96,31 +107,31 @@ class Surrogate(FittedModel):
     @property
     def incumbent(self) -> Tensor:
         """The first objective's utility in the best row, which BoTorch calls `best_f`."""
-        return self.goal.utility(self.values[self.best_rows[0]])[0]
+        return self.utilities[self.best_rows[0], 0]
 
     @property
     def start_points(self) -> Array:
         """Where a local search should start: the few best points, or those of the front."""
         rows = self.best_rows
         if self.goal.num_objectives > 1 and not self.seeking_feasibility:
-            merits = merit(self.goal.utility(self.values[rows]).numpy(force=True))
+            merits = merit(self.utilities[rows].numpy(force=True))
             return self.X[rows[np.flatnonzero(merits == merits.max()).tolist()]].numpy(force=True)
         return self.X[rows[:_START_POINTS]].numpy(force=True)
 
     def transformed_amount(self, amount: float) -> float:
-        """A small difference in the first objective's own units, as the model sees it near the incumbent."""
+        """A small `amount` in the first objective's own units, as the model sees it near the incumbent."""
         transform = self.transforms[0]
         return amount * float(transform.slope(transform.inverse(self.incumbent.numpy(force=True))))
 
     def log_feasibility(self, X: Tensor) -> Tensor:
-        """The log probability that the outcome constraints hold at each of `… × d` points."""
+        """The log probability that the outcome constraints hold at each row of `X`, which is `… × d`."""
         if not len(self.goal.limits):
             return torch.zeros_like(X[..., 0])
         mean, std = self.constraints.marginals(X)
         return torch.special.log_ndtr((self.goal.limits - mean) / std).sum(-1)  # type: ignore[no-any-return]
 
     def log_success(self, X: Tensor) -> Tensor:
-        """The log probability that a trial at each of `… × d` points does not fail."""
+        """The log probability that a trial does not fail at each row of `X`, which is `… × d`."""
         return self.failures.log_probability(X) if self.failures else torch.zeros_like(X[..., 0])
 
     def condition_on_pending(
@@ -147,9 +158,5 @@ class Surrogate(FittedModel):
         conditioned = replace(self, model=model, correlated=None)
         if not counts:
             return conditioned
-        return replace(
-            conditioned,
-            X=torch.cat([self.X, X]),
-            values=torch.cat([self.values, Y]),
-            eligible=torch.cat([self.eligible, eligible]),
-        )
+        X, values = torch.cat([self.X, X]), torch.cat([self.values, Y])
+        return replace(conditioned, X=X, values=values, eligible=torch.cat([self.eligible, eligible]))

@@ -36,15 +36,18 @@ class OutcomeData:
     """The one that a model must use, if it is not to choose."""
 
     @classmethod
-    def inferred(cls, values: Array) -> OutcomeData:
-        return cls(values, np.full(len(values), np.nan), "linear")
+    def inferred(cls, values: Array, role: Role = "linear") -> OutcomeData:
+        """`values` whose noise is not known."""
+        return cls(values, np.full(len(values), np.nan), role)
 
     @property
     def present(self) -> Array:
+        """Which rows have a value."""
         return ~np.isnan(self.values)
 
     @property
     def measured(self) -> Array:
+        """Which have one that is not a projection."""
         return self.present if self.projected is None else self.present & ~self.projected
 
     @property
@@ -83,16 +86,13 @@ class TrainingData:
 
     @classmethod
     def of(cls, step: Step, trials: Sequence[Trial], key: str) -> TrainingData:
-        """With a row for each of `trials`."""
+        """A row for each of `trials` in the ask `step`, for the fit that is named `key`."""
         problem, objectives = step.problem, step.problem.objectives
         # Distances to a target, and volumes of several objectives, must keep their proportions.
         role: Role = "objective" if [each.target for each in objectives.values()] == [None] else "linear"
         outcomes = [outcome_data(problem, trials, name, role, each.sign) for name, each in objectives.items()]
-        return cls(
-            key,
-            step.data.inputs(trials),
-            outcomes + [_residuals(problem, trials, each) for each in problem.requirements],
-        )
+        outcomes += [_residuals(problem, trials, each) for each in problem.requirements]
+        return cls(key, step.data.inputs(trials), outcomes)
 
     def through(self, transforms: Sequence[OutcomeTransform]) -> TrainingData:
         """The same data, for a model that must see the outcomes through these `transforms`."""
@@ -190,6 +190,7 @@ def standing(problem: Problem, trials: Sequence[Trial]) -> tuple[Array, Array]:
 
 
 def rank(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
+    """`trials` by least violation, and then by merit."""
     violation, merits = standing(problem, trials)
     return [trials[row] for row in np.lexsort((-merits, violation))]
 
@@ -197,6 +198,7 @@ def rank(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
 def outcome_data(
     problem: Problem, trials: Sequence[Trial], name: str, role: Role, sign: int = 1
 ) -> OutcomeData:
+    """The outcome `name` of each of `trials`, times `sign`."""
     values = np.array([trial.values.get(name, np.nan) for trial in trials])
     return OutcomeData(sign * values, _noise_stds(problem, trials, name), role, _projected(trials))
 
@@ -214,10 +216,8 @@ def _residuals(problem: Problem, trials: Sequence[Trial], requirement: Constrain
     """The residual is modelled as a whole, so any formula of outcomes and parameters will do."""
     assert requirement.residual is not None
     outcomes = [name for name in requirement.names if name in problem.outcomes]
-    blank = dict.fromkeys(outcomes, np.nan)
-    columns = problem.space.gather(
-        [blank | trial.params | trial.values for trial in trials], requirement.names
-    )
+    rows = [dict.fromkeys(outcomes, np.nan) | trial.params | trial.values for trial in trials]
+    columns = problem.space.gather(rows, requirement.names)
     missing = np.isnan(np.array([columns[name] for name in outcomes])).any(axis=0)
     residual, variance = requirement.residual(columns), np.zeros(len(trials))
     for name in outcomes:
@@ -226,6 +226,5 @@ def _residuals(problem: Problem, trials: Sequence[Trial], requirement: Constrain
     largest = np.abs(residual[np.isfinite(residual) & ~missing]).max(initial=0) or 1.0
     residual = np.nan_to_num(residual, nan=largest, posinf=largest, neginf=largest)
     residual = np.where(requirement.holds(columns), residual.clip(max=0), residual)
-    return OutcomeData(
-        np.where(missing, np.nan, residual), np.sqrt(variance), "constraint", _projected(trials)
-    )
+    residual[missing] = np.nan
+    return OutcomeData(residual, np.sqrt(variance), "constraint", _projected(trials))

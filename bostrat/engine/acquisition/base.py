@@ -16,7 +16,6 @@ from bostrat.engine.optim.score import Score
 from bostrat.engine.step import Step
 from bostrat.engine.surrogate import Surrogate
 from bostrat.errors import BostratError
-from bostrat.problem.expression import Array
 from bostrat.strategy.acquisition import Acquisition
 
 
@@ -30,16 +29,18 @@ def acquire(surrogate: Surrogate, step: Step, acquisition: Acquisition | None = 
     """
     own = step.strategy.acquisition
     assert own is not None
+
+    def log_feasibility(X: Tensor) -> Tensor:
+        return surrogate.log_feasibility(X).sum(-1)
+
     if surrogate.seeking_feasibility:
-        score = own.allowing_for_cost(
-            Score(lambda X: surrogate.log_feasibility(X).sum(-1), constrained=True), step
-        )
+        score = own.allowing_for_cost(Score(log_feasibility, constrained=True), step)
     elif acquisition:
         score = own.allowing_for_cost(acquisition.score(surrogate, step), step)
     else:
         score = own.score(surrogate, step)
     if len(surrogate.goal.limits) and not score.constrained:
-        score = score.weighted(lambda X: surrogate.log_feasibility(X).sum(-1))
+        score = score.weighted(log_feasibility)
     if surrogate.failures is not None:
         score = score.weighted(lambda X: surrogate.log_success(X).sum(-1))
     return score
@@ -58,6 +59,7 @@ def as_score(built: Score | AcquisitionFunction, surrogate: Surrogate, step: Ste
 
 
 def per_unit_cost(score: Score, step: Step, *, cooled: bool = False) -> Score:
+    """`score` divided by the cost or, if `cooled`, by a power of it that falls with the budget."""
     log_cost, power = log_cost_of(step), share_left(step) if cooled else 1.0
     return score.weighted(lambda X: -power * log_cost(X[:, 0]))
 
@@ -98,28 +100,23 @@ def sampler(samples: int) -> SobolQMCNormalSampler:
 def sampled(surrogate: Surrogate, samples: int) -> dict[str, Any]:
     """The arguments that BoTorch's Monte Carlo acquisitions share."""
 
-    def excess(column: int) -> Callable[[Tensor], Tensor]:
-        return lambda outputs: (
-            outputs[..., surrogate.goal.num_objectives + column] - surrogate.goal.limits[column]
-        )
+    goal = surrogate.goal
+
+    def excess(column: int) -> Function:
+        return lambda outputs: outputs[..., goal.num_objectives + column] - goal.limits[column]
 
     return {
         "model": surrogate.correlated or surrogate.model,
         "sampler": sampler(samples),
-        "constraints": [excess(column) for column in range(len(surrogate.goal.limits))] or None,
+        "constraints": [excess(column) for column in range(len(goal.limits))] or None,
     }
 
 
 def plausible_optima(surrogate: Surrogate, step: Step, count: int) -> Tensor:
     """Allowed, probably feasible points at the target fidelity: the best so far, near them and afar."""
     box = step.search_bounds().with_free_features(step.domain.shared & ~step.domain.fidelity)
-    best: Array = np.where(box.fixed, box.lower, surrogate.start_points)
-    if step.domain.listed is None:
-        others = np.vstack(
-            [step.domain.neighbours(best, count // 2, box), step.domain.sample(count // 2, box)]
-        )
-    else:
-        others = step.domain.sample(len(step.domain.listed), box)[: max(count, 1000)]
+    best = np.where(box.fixed, box.lower, surrogate.start_points)
+    others = step.domain.candidate_set(best, count, box)[: max(count, 1000)]
     X = step.tensor(others)
     with torch.no_grad():
         likely = (surrogate.log_feasibility(X) + surrogate.log_success(X)).exp() > 0.5

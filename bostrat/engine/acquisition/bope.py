@@ -1,7 +1,7 @@
 """Noisy expected improvement of a utility that is learned from comparisons (BOPE; Lin et al. 2022).
 
 Departures: people compare measured results, not hypothetical ones, and whenever they like; until they have,
-points are chosen as by ParEGO. The utility is its posterior mean: no trial can settle a doubt about taste,
+points are chosen as by ParEGO. The utility is its posterior mean: no trial makes that any more certain,
 and with draws of it the search kept to the far ends of the front.
 """
 
@@ -23,29 +23,22 @@ _BASELINE = 4
 def learned_utility(samples: int, surrogate: Surrogate, step: Step) -> Score:
     if (preferences := step.cached("preferences", lambda: PreferenceModel.fit(step))) is None:
         return ParEGO().build(surrogate, step)
-    transforms = surrogate.transforms[
-        : surrogate.goal.num_objectives
-    ]  # linear, as there are several objectives
-    shift, scale = (
-        step.tensor([getattr(transform, name) * transform.unit for transform in transforms])
-        for name in ("shift", "scale")
-    )
+    m, rows = surrogate.goal.num_objectives, surrogate.feasible_rows
+    transforms = surrogate.transforms[:m]  # linear, as there are several objectives
+    shift = step.tensor([each.shift * each.unit for each in transforms])
+    scale = step.tensor([each.scale * each.unit for each in transforms])
 
-    def liking(outputs: Tensor, X: Tensor | None = None) -> Tensor:
-        return preferences.mean(
-            preferences.scaled(outputs[..., : surrogate.goal.num_objectives] * scale + shift)
-        )
+    def utility(outputs: Tensor, X: Tensor | None = None) -> Tensor:
+        return preferences.mean(preferences.scaled(outputs[..., :m] * scale + shift))
 
     def expected(X: Tensor) -> Tensor:
-        return liking(surrogate.objectives.marginals(X[:, 0])[0])
+        return utility(surrogate.objectives.marginals(X[:, 0])[0])
 
     with torch.no_grad():
-        liked = surrogate.feasible_rows[
-            liking(surrogate.values[surrogate.feasible_rows]).argsort(descending=True)
-        ]
+        best = rows[utility(surrogate.values[rows]).argsort(descending=True)]
     function = qLogNoisyExpectedImprovement(
-        X_baseline=surrogate.X[liked[:_BASELINE]],
-        objective=GenericMCObjective(liking),
+        X_baseline=surrogate.X[best[:_BASELINE]],
+        objective=GenericMCObjective(utility),
         prune_baseline=False,
         **sampled(surrogate, samples),
     )

@@ -39,24 +39,20 @@ class Information:
         self._root = psd_safe_cholesky(covariance + 1e-9 * torch.eye(count).to(covariance))
         self._draws = posterior.mean.detach().mT + self._normals @ self._root.mT
         nodes, weights = np.polynomial.hermite_e.hermegauss(_OUTCOMES)
-        self._outcomes, self._weights = (
-            torch.as_tensor(each).to(covariance) for each in (nodes, weights / weights.sum())
-        )
+        self._outcomes, self._weights = normals.new_tensor(nodes), normals.new_tensor(weights / weights.sum())
 
     def __call__(self, X: Tensor) -> Tensor:
         b = len(X)
         covariance = self._model.latent(torch.cat([X[:, 0], self._representers])).covariance()[..., 0, :b, :]
-        cross, variance = (
-            covariance[..., b:],
-            covariance.diagonal(0, -2, -1).clamp_min(1e-12) + self._model.noise,
-        )
+        cross = covariance[..., b:]
+        variance = covariance.diagonal(0, -2, -1).clamp_min(1e-12) + self._model.noise
         explained = torch.linalg.solve_triangular(self._root, cross.mT, upper=False).mT
         unexplained = (variance - explained.square().sum(-1)).clamp_min(0).sqrt()
         # Matheron's rule moves each draw from the result that it would have given to the supposed one.
         own = explained @ self._normals.T + unexplained[..., None] * self._luck
-        surprise = (variance.sqrt()[..., None] * self._outcomes)[..., None] - own[..., None, :]
+        residual = (variance.sqrt()[..., None] * self._outcomes)[..., None] - own[..., None, :]
         gain = (cross / variance[..., None])[..., None, None, :]
-        after = _entropy(torch.addcmul(self._draws[..., None, None, :, :], surprise[..., None], gain))
+        after = _entropy(torch.addcmul(self._draws[..., None, None, :, :], residual[..., None], gain))
         return (_entropy(self._draws)[..., None] - after @ self._weights).view(-1, b).mean(0)
 
 

@@ -1,7 +1,7 @@
 """The Pandora's box Gittins index (Xie et al. 2024): the level whose expected improvement just pays the cost.
 
 Departures: Newton's method finds the index. Under a transform, the price is converted at the best result. The
-falling price starts in deviations of the results per typical cost, and is tested on a sample of points.
+falling price starts in standard deviations of the results per typical cost, and is tested on a sample.
 """
 
 import math
@@ -36,11 +36,10 @@ def gittins(part: GittinsIndex, surrogate: Surrogate, step: Step) -> Score:
             step.state[_PRICE] = price = max(price / 2, _LEAST_PRICE)
         return math.log(price) - typical
 
-    log_price = (
-        math.log(surrogate.transformed_amount(part.price))
-        if part.price
-        else step.cached("price", falling_price)
-    )
+    if part.price:
+        log_price = math.log(surrogate.transformed_amount(part.price))
+    else:
+        log_price = step.cached("price", falling_price)
     return Score(lambda X: margin(X[:, 0], log_price), log=False)
 
 

@@ -20,7 +20,7 @@ from bostrat.strategy.acquisition import EHVI, NoisyEHVI
 _FAR, _EVERY = 2.0, 3
 """An inferred reference moves back by so many ranges of the front, at one trial in so many."""
 _REACH = 3.0
-"""A reference further than this many deviations beyond an objective's best result is not aimed at."""
+"""A reference more than this many standard deviations beyond an objective's best result is not aimed at."""
 
 
 def ehvi(part: EHVI, surrogate: Surrogate, step: Step) -> Score:
@@ -28,9 +28,7 @@ def ehvi(part: EHVI, surrogate: Surrogate, step: Step) -> Score:
 
 
 def _analytic(surrogate: Surrogate, step: Step, front: Tensor, spread: float = 1.0) -> Function:
-    cells = FastNondominatedPartitioning(
-        _reference(surrogate, step), surrogate.goal.utility(surrogate.values[front])
-    )
+    cells = FastNondominatedPartitioning(_reference(surrogate, step), surrogate.utilities[front])
     improvement = LogHypervolumeImprovement(cells.get_hypercell_bounds())
 
     def score(X: Tensor) -> Tensor:
@@ -52,17 +50,15 @@ class LogHypervolumeImprovement:
         cells = cells.clamp_max(1e6)
         columns = [column.unique() for column in cells.flatten(0, 1).T]
         longest = max(map(len, columns))
-        self.edges = torch.stack(
-            [torch.cat([column, column[-1].expand(longest - len(column))]) for column in columns]
-        )
+        padded = [torch.cat([column, column[-1].expand(longest - len(column))]) for column in columns]
+        self.edges = torch.stack(padded)
         self.lower, self.upper = (torch.searchsorted(self.edges, side.T.contiguous()) for side in cells)
 
     def __call__(self, mean: Tensor, std: Tensor) -> Tensor:
         logs = log_improvement((mean[..., None] - self.edges) / std[..., None])
         shares = (logs - logs[..., :1]).exp()  # of the EI over the reference point, so that little underflows
-        lower, upper = (
-            shares.gather(-1, side.expand(len(mean), -1, -1)) for side in (self.lower, self.upper)
-        )
+        lower = shares.gather(-1, self.lower.expand(len(mean), -1, -1))
+        upper = shares.gather(-1, self.upper.expand(len(mean), -1, -1))
         sides = (lower - upper).unbind(-2)
         volume = functools.reduce(torch.mul, sides).sum(-1)
         return volume.clamp_min(1e-300).log() + (logs[..., 0] + std.log()).sum(-1)
@@ -85,7 +81,7 @@ def _reference(surrogate: Surrogate, step: Step) -> Tensor:
     The looser one alone could spend the whole budget on a part of the front that is of no interest.
     One that is inferred lies close behind the front, so some trials put it far behind, and extend the ends.
     """
-    scores = surrogate.goal.utility(surrogate.values[surrogate.feasible_rows])
+    scores = surrogate.utilities[surrogate.feasible_rows]
     inferred = step.tensor(inferred_reference(scores.numpy(force=True)))
     given = [
         np.nan if each.reference is None else float(transform(each.sign * each.reference))
@@ -101,7 +97,7 @@ def _reference(surrogate: Surrogate, step: Step) -> Tensor:
 def _front(surrogate: Surrogate, step: Step, limit: int) -> Tensor:
     """The rows on the front. A long one keeps its newest fantasies and a random sample of the rest."""
     rows = surrogate.feasible_rows
-    rows = rows[front_rows(surrogate.goal.utility(surrogate.values[rows]).numpy(force=True))]
+    rows = rows[front_rows(surrogate.utilities[rows].numpy(force=True))]
     if len(rows) <= (limit := limit if surrogate.goal.num_objectives > 2 else 5 * limit):
         return rows
     fantasised = rows >= len(surrogate.X) - min(len(step.candidates.pending), limit // 2)

@@ -22,16 +22,14 @@ _IMPROVEMENTS: dict[str, Callable[..., AcquisitionFunction]] = {
 
 
 def improvement(part: Improvement, surrogate: Surrogate, step: Step) -> Score:
+    model, goal = surrogate.objectives, surrogate.goal
     transform, best = surrogate.transforms[0], surrogate.incumbent
     if part.xi:
         best = step.tensor(transform(transform.inverse(best.numpy(force=True)) + part.xi))
-    if surrogate.goal.has_target:
-        return Score(
-            lambda X: log_target_improvement(
-                *surrogate.objectives.marginals(X[:, 0]), surrogate.goal.targets, -best, part.name == "pi"
-            )
-        )
-    return Score(_IMPROVEMENTS[part.name](surrogate.objectives, best_f=best), log=part.name != "ei")
+    if goal.has_target:
+        is_pi = part.name == "pi"
+        return Score(lambda X: log_target_improvement(*model.marginals(X[:, 0]), goal.targets, -best, is_pi))
+    return Score(_IMPROVEMENTS[part.name](model, best_f=best), log=part.name != "ei")
 
 
 def augmented_ei(part: AugmentedEI, surrogate: Surrogate, step: Step) -> Score:
@@ -91,7 +89,7 @@ def monte_carlo_ei(part: MonteCarloEI, surrogate: Surrogate, step: Step) -> Scor
         return Score(logei.qLogExpectedImprovement(best_f=surrogate.incumbent, **shared), constrained=True)
     baseline = surrogate.X[surrogate.feasible_rows[: part.baseline]]
     function = logei.qLogNoisyExpectedImprovement(X_baseline=baseline, prune_baseline=False, **shared)
-    fantasised = (
-        surrogate if pending is None else surrogate.condition_on_pending(step, pending.numpy(force=True))
-    )
-    return screened(function, surrogate, improvement(Improvement(), fantasised, step).function)
+    conditioned = surrogate
+    if pending is not None:  # the screen cannot sample them, so it takes their predicted values
+        conditioned = surrogate.condition_on_pending(step, pending.numpy(force=True))
+    return screened(function, surrogate, improvement(Improvement(), conditioned, step).function)

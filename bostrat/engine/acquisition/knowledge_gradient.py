@@ -14,7 +14,7 @@ from torch import Tensor
 
 from bostrat.engine.acquisition.base import plausible_optima, sampler
 from bostrat.engine.domain import Box
-from bostrat.engine.fidelities import cheapest
+from bostrat.engine.fidelities import cheapest, to_target
 from bostrat.engine.internals import standard_improvement
 from bostrat.engine.models.posterior import GaussianModel
 from bostrat.engine.optim.gradient import gen_candidates
@@ -24,20 +24,17 @@ from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.expression import Array
 
 _REACH = 8.0
-"""Outcomes further out than this many deviations add less than 1e-15."""
+"""Outcomes further out than this many standard deviations add less than 1e-15."""
 
 
 def knowledge_gradient(surrogate: Surrogate, step: Step, fantasies: int) -> Score:
     model, candidate_set = surrogate.objectives, plausible_optima(surrogate, step, 128)
-    fidelity, target = step.tensor(step.domain.fidelity) > 0, step.tensor(step.domain.target)
     with torch.no_grad():
         best = model.marginals(candidate_set)[0].max()
 
-    def lines(X: Tensor) -> tuple[Tensor, Tensor]:
-        return _lines(model, X, torch.where(fidelity, target, X), candidate_set)
-
     def gain(X: Tensor) -> Tensor:
-        means, slopes = lines(X[:, 0])
+        x = X[:, 0]
+        means, slopes = _lines(model, x, to_target(step, x), candidate_set)
         rise = expected_rise(means, slopes) + means.amax(-1)
         return (rise.mean(0) if rise.ndim > 1 else rise) - best
 
@@ -48,21 +45,13 @@ def knowledge_gradient(surrogate: Surrogate, step: Step, fantasies: int) -> Scor
             point = step.tensor(x[None])
             posterior = model.posterior(point, observation_noise=True)
             normals = ((fantasy_sampler(posterior) - posterior.mean) / posterior.variance.sqrt()).view(-1, 1)
-            means, slopes = lines(point)
-            winners = torch.cat([candidate_set, torch.where(fidelity, target, point)])[
-                (means + slopes * normals).argmax(-1)
-            ]
-        own, anywhere = box.with_fixed_features(step.domain.fidelity, x), step.search_bounds()
-        boxes = Box(
-            *(
-                np.vstack([first, *[rest] * fantasies])
-                for first, rest in ((own.lower, anywhere.lower), (own.upper, anywhere.upper))
-            )
-        )
+            means, slopes = _lines(model, point, projected := to_target(step, point), candidate_set)
+            winners = torch.cat([candidate_set, projected])[(means + slopes * normals).argmax(-1)]
+        stack = [box.with_fixed_features(step.domain.fidelity, x), *[step.search_bounds()] * fantasies]
+        boxes = Box(np.vstack([each.lower for each in stack]), np.vstack([each.upper for each in stack]))
         starts = np.vstack([x, winners.numpy(force=True)])[None]
-        return np.asarray(
-            gen_candidates(step, function, starts, boxes, step.space.continuous, surrogate.lengthscale)[0, 0]
-        )
+        ends = gen_candidates(step, function, starts, boxes, step.space.continuous, surrogate.lengthscale)
+        return np.asarray(ends[0, 0])
 
     plain = step.space.continuous.any() and not (step.space.constraints or is_ensemble(model))
     return Score(gain, log=False, chunk=128, refine=one_shot if plain else None)
@@ -75,23 +64,17 @@ def trace_aware_gradient(surrogate: Surrogate, step: Step, fantasies: int) -> Sc
     end of the range stands for zero, and the maxima are over a set of candidates.
     """
     model, candidate_set = surrogate.objectives, plausible_optima(surrogate, step, 64)
-    fidelity, target, zero = (
-        step.tensor(step.domain.fidelity) > 0,
-        step.tensor(step.domain.target),
-        step.tensor(cheapest(step)),
-    )
+    fidelity, zero = step.tensor(step.domain.fidelity) > 0, step.tensor(cheapest(step))
     shares = step.tensor([0.0, 0.5, 1.0] if step.data.traces else [0.0, 1.0])[:, None]
     k = len(shares)
-    normals = draw_sobol_normal_samples(k, 2 * fantasies, device=target.device, dtype=target.dtype)
-    first = torch.arange(k, device=target.device) == 0
+    normals = draw_sobol_normal_samples(k, 2 * fantasies, device=zero.device, dtype=zero.dtype)
+    first = torch.arange(k, device=zero.device) == 0
     normals = torch.cat([normals, normals.where(first, -normals)])  # mirrored, so that no gain is negative
 
     def gain(X: Tensor) -> Tensor:
         curve = torch.where(fidelity, zero + shares * (X - zero), X)
-        own, b = torch.cat([curve, torch.where(fidelity, target, X)], dim=1).flatten(end_dim=1), len(X)
-        posterior = model.latent(
-            torch.cat([own, candidate_set])
-        )  # as one set, so that the candidates are paid for once
+        own, b = torch.cat([curve, to_target(step, X)], dim=1).flatten(end_dim=1), len(X)
+        posterior = model.latent(torch.cat([own, candidate_set]))  # one set, so the candidates cost once
         places = torch.arange(len(own) + len(candidate_set), device=X.device)
         sets = torch.cat([places[: len(own)].view(b, -1), places[len(own) :].expand(b, -1)], dim=1)
         covariance = posterior.covariance()[..., 0, sets[:, :k, None], sets[:, None]]

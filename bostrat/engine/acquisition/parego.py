@@ -16,7 +16,7 @@ from bostrat.strategy.acquisition import ParEGO
 def parego(part: ParEGO, surrogate: Surrogate, step: Step) -> Score:
     weights = step.tensor(step.rng.dirichlet(np.ones(surrogate.goal.num_objectives)))
     rows = surrogate.feasible_rows
-    scores = surrogate.goal.utility(surrogate.values[rows])
+    scores = surrogate.utilities[rows]
     ideal = scores.amax(0)
     slopes = weights / (ideal - scores.amin(0)).clamp_min(1e-12)
     shortfall = (slopes * (ideal - scores)).amax(-1)

@@ -30,19 +30,11 @@ def sample_path(surrogate: Surrogate) -> Score:
 @torch.no_grad()
 def draw(model: GaussianModel, X: Tensor, count: int) -> Tensor:
     """`count × len(X) × m` joint draws: exact on a small set, and from sample paths on a large one."""
+    shape, outputs = torch.Size([count]), range(model.num_outputs)
     if isinstance(model, DenseGP) and len(X) > MAX_JOINT:
-        paths = [
-            draw_matheron_paths(model.to_gpytorch(output), torch.Size([count]))
-            for output in range(model.num_outputs)
-        ]
-        return torch.stack(
-            [torch.cat([path(chunk) for chunk in X.split(500)], dim=-1) for path in paths], dim=-1
-        )
-    outputs = [
-        model.posterior(X, output_indices=[output]).rsample(torch.Size([count]))
-        for output in range(model.num_outputs)
-    ]
-    draws = torch.cat(outputs, dim=-1)
-    return (
-        draws[torch.arange(count), torch.randint(draws.shape[1], (count,))] if is_ensemble(model) else draws
-    )
+        paths = [draw_matheron_paths(model.to_gpytorch(output), shape) for output in outputs]
+        return torch.stack([torch.cat(list(map(path, X.split(500))), dim=-1) for path in paths], dim=-1)
+    draws = torch.cat([model.posterior(X, [output]).rsample(shape) for output in outputs], dim=-1)
+    if is_ensemble(model):
+        return draws[torch.arange(count), torch.randint(draws.shape[1], (count,))]
+    return draws

@@ -1,1 +1,1 @@
-"""What users are shown. Unlike an ask, it allows for the doubt of the fit itself, and keeps no state."""
+"""What users are shown. Unlike an ask, it allows for uncertain hyperparameters, and keeps no state."""

@@ -1,4 +1,4 @@
-"""The model against honest rivals: no model at all, and the order of the trials."""
+"""The model against two baselines: no model at all, and the order of the trials."""
 
 import numpy as np
 
@@ -36,16 +36,11 @@ def _order(fit: Fit) -> Array:
     trials, order = fit.step.data.history, np.linspace(0, 1, len(fit.data))
     added = np.array([each < len(trials) and trials[each].added for each in fit.data.ids])
     if (count := added.sum()) >= _LEAST_SORTED:
-        names = fit.step.problem.outcomes
-        results = np.array(
-            [[trials[each].values.get(name, np.nan) for name in names] for each in fit.data.ids[added]]
-        )
+        names, rows = fit.step.problem.outcomes, [trials[each].values for each in fit.data.ids[added]]
+        results = np.array([[row.get(name, np.nan) for name in names] for row in rows])
         steps = np.diff(np.hstack([results, fit.data.X[added]]), axis=0).T
-        if any(
-            _is_sorted(sign * column, max(count // 2, _LEAST_SORTED - 1))
-            for column in steps
-            for sign in (1, -1)
-        ):
+        length = max(count // 2, _LEAST_SORTED - 1)
+        if any(_is_sorted(sign * column, length) for column in steps for sign in (1, -1)):
             order[added] = 0
     return order
 

@@ -32,9 +32,9 @@ class Inspection:
     high: Array
     """From all the other results, with a 95% interval for a measurement."""
     errors: Array
-    """In predicted deviations."""
+    """In predicted standard deviations."""
     widths: Array
-    """Those deviations, over that of the results."""
+    """Those standard deviations, over that of the results."""
     log_score: float
     """The mean log density of the left-out results, less that under their own mean and spread."""
     rank_correlation: float
@@ -58,7 +58,7 @@ class Inspection:
 
     @property
     def informative(self) -> bool:
-        """Whether the settings explain the results better than any rival does."""
+        """Whether the settings explain the results better than any baseline does."""
         return self.lead >= 0 and not self.drifts
 
 
@@ -83,23 +83,20 @@ def _inspect(output: Output, rows: Array) -> Inspection:
     mean, std = fit.measurements(data)  # right for the outliers, which the fit has not seen
     seen = np.searchsorted(fit.data.ids, data.ids[~outlying])
     mean[~outlying], std[~outlying] = (each[seen, 0].numpy(force=True) for each in gp.leave_one_out())
-    low, predicted, high = np.sort(
-        sign * transform.inverse(mean + np.outer(stats.norm.ppf([0.025, 0.5, 0.975]), std)), axis=0
-    )
+    quantiles = mean + np.outer(stats.norm.ppf([0.025, 0.5, 0.975]), std)
+    low, predicted, high = np.sort(sign * transform.inverse(quantiles), axis=0)
     y, fitted = replace(transform, clip=(-np.inf, np.inf))(data.outcome.values), fit.marginals(data.X)[0]
     y[~outlying] = transform(data.outcome.values[~outlying])
-    spread = y[~outlying].mean(), y[~outlying].std() or 1.0
+    baseline = stats.norm.logpdf(y, y[~outlying].mean(), y[~outlying].std() or 1.0)
     lengthscales, hyper = fit.lengthscale, gp.hyper
-    stuck = np.allclose(
-        np.log(lengthscales),
-        Prior.of(step.strategy.model, step.space, data.X).centre[: len(lengthscales)],
-        atol=1e-3,
-    )
+    start = Prior.of(step.strategy.model, step.space, data.X).centre[: len(lengthscales)]
+    stuck = np.allclose(np.log(lengthscales), start, atol=1e-3)
     lengthscales = lengthscales / float(hyper.lengthscale_ratio if hyper.detail > _MUCH_DETAIL else 1)
     drifting = not output.exact and output.name in step.problem.objectives and drifts(fit)
     outliers = {} if drifting else fit.outliers
     refuted = [each for each in outliers if (data.X[data.ids == each] == fit.data.X).all(axis=1).any()]
     blocks = {name: step.space.blocks[name] for name in step.space.free}
+    varies = np.ptp(data.X, axis=0) > 0
     return Inspection(
         ids=data.ids,
         observed=sign * data.outcome.values,
@@ -108,9 +105,7 @@ def _inspect(output: Output, rows: Array) -> Inspection:
         high=high,
         errors=(y - mean) / std,
         widths=std,
-        log_score=float(
-            np.mean((stats.norm.logpdf(y, mean, std) - stats.norm.logpdf(y, *spread))[~outlying])
-        ),
+        log_score=float(np.mean((stats.norm.logpdf(y, mean, std) - baseline)[~outlying])),
         rank_correlation=float(np.nan_to_num(stats.spearmanr(y[~outlying], mean[~outlying]).statistic)),
         lead=lead_over_nothing(fit),
         drifts=drifting,
@@ -119,9 +114,7 @@ def _inspect(output: Output, rows: Array) -> Inspection:
         outliers={trial: sign * expected for trial, expected in outliers.items() if trial not in refuted},
         refuted=refuted,
         lengthscales={name: float(lengthscales[block].min()) for name, block in blocks.items()},
-        unlearned=[
-            name for name, block in blocks.items() if stuck or not np.ptp(data.X[:, block], axis=0).any()
-        ],
+        unlearned=[name for name, block in blocks.items() if stuck or not varies[block].any()],
         importance=_importance(fit),
     )
 
@@ -140,9 +133,8 @@ def _importance(fit: Fit) -> dict[str, float]:
     """Jansen's estimate of the total Sobol' indices of the posterior mean, at the target fidelity."""
     step = Step(fit.step.job)  # with a generator of its own
     names = [name for name in step.space.free if name not in step.problem.fidelities]
-    X = step.domain.sample(
-        int(np.clip(_IMPORTANCE_POINTS // (len(names) + 1), 16, 1024)), step.search_bounds()
-    )
+    count = int(np.clip(_IMPORTANCE_POINTS // (len(names) + 1), 16, 1024))
+    X = step.domain.sample(count, step.search_bounds())
 
     def mean(points: Array) -> Array:
         inputs = stretched(step, step.tensor(points), fit.modes[0].stretch)

@@ -45,11 +45,12 @@ class Observations:
     def sample(self, limit: int) -> Array:
         """At most `limit` rows, whatever their values: evenly spaced, and the study's own first."""
         own, lent = np.flatnonzero(self.ids >= 0), np.flatnonzero(self.ids < 0)
-        counts = min(len(own), limit), min(len(lent), max(limit - len(own), limit // 2))
-        spaced = (
-            np.linspace(0, len(rows) - 1, n).astype(int) for rows, n in zip((own, lent), counts, strict=True)
-        )
-        return np.concatenate([rows[kept] for rows, kept in zip((own, lent), spaced, strict=True)])
+        room = max(limit - len(own), limit // 2)
+        return np.concatenate([_evenly(own, limit), _evenly(lent, room)])
+
+
+def _evenly(rows: Array, limit: int) -> Array:
+    return np.asarray(rows[np.linspace(0, len(rows) - 1, min(len(rows), limit)).astype(int)])
 
 
 def noise_features(step: Step, X: Tensor) -> Tensor:
@@ -59,7 +60,7 @@ def noise_features(step: Step, X: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Density:
-    """One per row of `theta`, each with its own warp. `inputs` are what the kernel sees of the data."""
+    """One per row of `theta`, each with its own transform. `inputs` are what the kernel sees of the data."""
 
     step: Step
     data: Observations
@@ -87,7 +88,10 @@ class Density:
         return np.pad(np.append(self.prior.centre[:-1], np.log(_HARDLY_ANY)), (0, self.step.space.width))
 
     def loss(self, theta: Array, rows: Sequence[int] | slice = slice(None)) -> tuple[Array, Array]:
-        """Minus the log density of the warped values, and its gradient. Past a bound only the prior acts."""
+        """Minus the log density of the transformed values, and its gradient.
+
+        Past a bound, only the prior acts.
+        """
         inside, size = theta.clip(*self._limits), len(self.prior.centre)
         found = likelihood.evaluate(*self._arguments(inside, rows), restricted=True)
         by_data = torch.cat([found.gradient, found.by_noise @ self._features], dim=1).numpy(force=True)
@@ -128,12 +132,10 @@ class Density:
 
     @cached_property
     def _targets(self) -> likelihood.Targets:
-        outcome = self.data.outcome
-        targets = targets_of(
-            self.step.strategy.model, self.step, [(outcome, transform) for transform in self.transforms]
-        )
-        blur = self.step.tensor(
-            self.resolution * np.array([transform.slope(outcome.values) for transform in self.transforms])
+        step, outcome = self.step, self.data.outcome
+        targets = targets_of(step.strategy.model, step, [(outcome, each) for each in self.transforms])
+        blur = step.tensor(
+            self.resolution * np.array([each.slope(outcome.values) for each in self.transforms])
         )
         return replace(targets, known_noise=targets.known_noise + blur.square())
 

@@ -19,11 +19,11 @@ from bostrat.engine.step import Step
 from bostrat.problem.expression import Array
 
 _EFFORT = ((50, 24, 20), (SCREENED_ROWS, 16, 12), (180, 6, 8), (np.inf, 3, 4))
-"""Up to so many results, the chains and their steps. The more results, the less is left in doubt."""
+"""Up to so many results, the chains and their steps. The more results, the narrower the posterior."""
 _NODES = (np.arange(60) + 0.5) / 60
 _DEGREES = 6.0
 _BEND = 0.25
-"""Halfway between two fidelities, the further deviation is half this share of the change between them."""
+"""Halfway between two fidelities, the further standard deviation is half this share of the change."""
 _FEW, _FEW_PER_INPUT = 10, 6
 _CAUTIOUS, _MORE_NOISE, _MUCH_NOISE = 3, 16.0, 0.3
 """With few results, one member in so many has this many times its noise variance, up to this share."""
@@ -64,16 +64,15 @@ class Ensemble:
         return [each.member(at) for each in self.components for at in range(each.model.num_outputs)]
 
     def marginals(self, component: Component, X: Tensor) -> tuple[Tensor, Tensor]:
-        """The `N × members` mean and deviation, warped."""
+        """The `N × members` mean and standard deviation, transformed."""
         mean, std = component.model.marginals(component.inputs(X))
         return mean, (std**2 + component.noise(X)).sqrt() if self.exact else std
 
     @torch.no_grad()
     def quantiles(self, X: Tensor, shares: Sequence[float] = (0.025, 0.5, 0.975)) -> Array:
         """`len(shares) × N`, in the user's units."""
-        nodes = (
-            np.hstack([self._nodes(each, chunk) for each in self.components]) for chunk in X.split(_CHUNK)
-        )
+        chunks = X.split(_CHUNK)
+        nodes = (np.hstack([self._nodes(each, chunk) for each in self.components]) for chunk in chunks)
         return np.hstack([np.quantile(each, shares, axis=1, method="hazen") for each in nodes])
 
     def log_chance_below(self, X: Tensor, limit: float) -> Tensor:
@@ -88,12 +87,12 @@ class Ensemble:
         """`N × …` equally likely values."""
         mean, std = self.marginals(component, X)
         for column, levels in self.levels.items():
-            std = std.hypot(self._doubt_between(component, X, column, levels))
-        warped = mean[..., None] + std[..., None] * torch.from_numpy(stats.t.ppf(_NODES, self.degrees)).to(X)
-        values, (edge, penalty) = component.transform.inverse(warped.numpy(force=True)), self.cliff
+            std = std.hypot(self._std_between(component, X, column, levels))
+        nodes = mean[..., None] + std[..., None] * torch.from_numpy(stats.t.ppf(_NODES, self.degrees)).to(X)
+        values, (edge, penalty) = component.transform.inverse(nodes.numpy(force=True)), self.cliff
         return np.where(values < edge, penalty, values).reshape(len(X), -1)
 
-    def _doubt_between(self, component: Component, X: Tensor, column: int, levels: Tensor) -> Tensor:
+    def _std_between(self, component: Component, X: Tensor, column: int, levels: Tensor) -> Tensor:
         """Between two fidelities a curve may fall early or late, which no results at those two can show."""
         above = torch.searchsorted(levels, X[:, column].contiguous()).clamp(1, len(levels) - 1)
         ends, index = (levels[above - 1], levels[above]), torch.tensor([column], device=X.device)
@@ -111,8 +110,7 @@ def sample_ensemble(fit: Fit, exact: bool, seed: np.random.SeedSequence) -> Ense
     places = np.searchsorted(np.cumsum(weights_of(fit.modes)), (np.arange(chains) + 0.5) / chains)
     starts = [fit.modes[at] for at in places]
     tried = {
-        int(column): step.tensor(np.unique(fit.data.X[:, column]))
-        for column in np.flatnonzero(step.domain.fidelity)
+        int(at): step.tensor(np.unique(fit.data.X[:, at])) for at in np.flatnonzero(step.domain.fidelity)
     }
     levels = {column: values for column, values in tried.items() if len(values) > 1}
     # The stretches of a fidelity spread the members so far that they need no further allowance.
@@ -164,6 +162,5 @@ def _sample(
         return torch.from_numpy(-loss), torch.from_numpy(-gradient * widths)
 
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-    return np.asarray(
-        hamiltonian(log_density, torch.from_numpy(theta / widths), steps, generator).numpy() * widths
-    )
+    ends = hamiltonian(log_density, torch.from_numpy(theta / widths), steps, generator)
+    return np.asarray(ends.numpy() * widths)

@@ -16,6 +16,8 @@ from bostrat.problem.expression import Array
 
 @dataclass(frozen=True)
 class Fit:
+    """The default GP of one outcome, at the modes of its hyperparameters."""
+
     step: Step
     data: Observations
     modes: list[Mode]
@@ -40,12 +42,12 @@ class Fit:
 
     @torch.no_grad()
     def marginals(self, X: Array) -> tuple[Array, Array]:
-        """The warped mean and deviation of the noise-free value."""
+        """The transformed mean and standard deviation of the noise-free value."""
         mean, std = self.gp.marginals(stretched(self.step, self.step.tensor(X), self.modes[0].stretch))
         return mean[:, 0].numpy(force=True), std[:, 0].numpy(force=True)
 
     def measurements(self, unseen: Observations) -> tuple[Array, Array]:
-        """The warped mean and deviation of these results, noise included."""
+        """The transformed mean and standard deviation of these results, noise included."""
         (mean, std), mode = self.marginals(unseen.X), self.modes[0]
         declared = (unseen.outcome.std * mode.transform.slope(mode.transform.inverse(mean))) ** 2
         noise = np.where(np.isnan(declared), self.noise(mode, unseen.X), declared)
@@ -57,7 +59,7 @@ class Fit:
         return float(weights_of(self.modes) @ noisy)
 
     def noise(self, mode: Mode, X: Array) -> Array:
-        """The inferred variance, warped."""
+        """The inferred variance, transformed."""
         return self._density.noise(mode.theta[None], self.step.tensor(X))[:, 0].numpy(force=True)
 
     @cached_property

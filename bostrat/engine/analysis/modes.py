@@ -18,10 +18,10 @@ from bostrat.problem.expression import Array
 
 SCREENED_ROWS = 100
 """The most results on which every scale is tried."""
-_WARP_ODDS = 4.0
-"""The log odds against each warp, as one can always be found that flatters a few results."""
+_NONLINEAR_ODDS = 4.0
+"""The log odds against each nonlinear transform, as one can always be found that flatters a few results."""
 _RESOLUTION, _APART = 1e-4, 0.03
-"""As shares of the deviation of the results, and of the range of an input."""
+"""As shares of the standard deviation of the results, and of the range of an input."""
 _STRETCHES = (0.0, 8.0, 50.0, 400.0)
 _NEGLIGIBLE = 8.0
 _TEMPERATURE = 2.0
@@ -35,7 +35,7 @@ class Mode:
     """How far the cheap end of each fidelity is spread out."""
     theta: Array
     log_evidence: float = -np.inf
-    """The log posterior density, of the values in the user's units so that warps can be compared."""
+    """The log posterior density, of the values in the user's units so that transforms can be compared."""
 
 
 def stretched(step: Step, X: Tensor, stretch: float) -> Tensor:
@@ -58,16 +58,13 @@ def density_of(step: Step, data: Observations, modes: Sequence[Mode], inputs: Ar
 def find_modes(step: Step, data: Observations, inputs: Array | None = None) -> list[Mode]:
     """Those that matter, likeliest first. `inputs` stand in for the settings."""
     outcome, rows = data.outcome, data.sample(SCREENED_ROWS)
-    transforms = unbounded_transforms(
-        outcome.values, data.X, outcome.role, outcome.typical_noise, _spread_out(data.X)
-    )
-    inputs = data.X if inputs is None else inputs
-    stretches = (
-        _STRETCHES if inputs[:, : step.space.width][:, step.domain.fidelity].std(axis=0).any() else (0.0,)
-    )
+    typical, inputs = _spread_out(data.X), data.X if inputs is None else inputs
+    transforms = unbounded_transforms(outcome.values, data.X, outcome.role, outcome.typical_noise, typical)
+    fidelities = inputs[:, : step.space.width][:, step.domain.fidelity]
+    stretches = _STRETCHES if fidelities.std(axis=0).any() else (0.0,)
     starts = Density(step, data, inputs, []).starts[: 1 + np.isnan(outcome.std).any()]
     scales = product(transforms[: None if step.strategy.model.warp else 1], stretches, starts)
-    return climbed(step, data[rows], [Mode(*each) for each in scales], inputs[rows])
+    return _climbed(step, data[rows], [Mode(*each) for each in scales], inputs[rows])
 
 
 def _spread_out(X: Array) -> Array:
@@ -83,11 +80,10 @@ def refined(step: Step, data: Observations, modes: list[Mode], inputs: Array | N
     """The leading modes, moved to where all the results that hyperparameters are fitted on put them."""
     if len(rows := data.sample(step.strategy.model.fit_rows)) <= SCREENED_ROWS:
         return modes
+    inputs = data.X if inputs is None else inputs
     # Detail that fewer results took for noise may now be resolved.
-    afresh = replace(
-        modes[0], theta=Density(step, data, data.X if inputs is None else inputs, []).exact_start
-    )
-    return climbed(step, data[rows], [*modes[:2], afresh], None if inputs is None else inputs[rows])
+    afresh = replace(modes[0], theta=Density(step, data, inputs, []).exact_start)
+    return _climbed(step, data[rows], [*modes[:2], afresh], inputs[rows])
 
 
 def weights_of(modes: Sequence[Mode]) -> Array:
@@ -95,30 +91,20 @@ def weights_of(modes: Sequence[Mode]) -> Array:
     return np.asarray(special.softmax([mode.log_evidence / _TEMPERATURE for mode in modes]))
 
 
-def climbed(
-    step: Step, data: Observations, starts: Sequence[Mode], inputs: Array | None = None
-) -> list[Mode]:
+def _climbed(step: Step, data: Observations, starts: Sequence[Mode], inputs: Array) -> list[Mode]:
     """The mode near each start, likeliest first, less those that hardly matter."""
     # Or a scale could win merely by magnifying a converged cluster.
     modes, resolution = [], _RESOLUTION * data.outcome.values.clip(*starts[0].transform.clip).std()
     for stretch in dict.fromkeys(start.stretch for start in starts):
         batch = [start for start in starts if start.stretch == stretch]
         density = replace(density_of(step, data, batch, inputs), resolution=resolution)
-        theta = np.array([start.theta for start in batch])
-        theta, losses = likelihood.minimise(
-            density.loss, theta, density.bounds, len(data), step.strategy.model.fit_iterations
-        )
+        theta, iterations = np.array([start.theta for start in batch]), step.strategy.model.fit_iterations
+        theta, losses = likelihood.minimise(density.loss, theta, density.bounds, len(data), iterations)
         for start, row, loss in zip(batch, theta, losses, strict=True):
             log_jacobian = np.log(start.transform.slope(data.outcome.values)).sum()
+            penalty = _NONLINEAR_ODDS * (type(start.transform) is not OutcomeTransform)
             # The constant mean is integrated out under a flat prior, which takes one row's units with it.
-            log_evidence = (
-                log_jacobian * (1 - 1 / len(data))
-                - loss
-                - _WARP_ODDS * (type(start.transform) is not OutcomeTransform)
-            )
+            log_evidence = log_jacobian * (1 - 1 / len(data)) - loss - penalty
             modes.append(replace(start, theta=row, log_evidence=float(log_evidence)))
-    modes.sort(key=lambda mode: -mode.log_evidence)
-    return [
-        modes[0],
-        *(mode for mode in modes[1:] if mode.log_evidence > modes[0].log_evidence - _NEGLIGIBLE),
-    ]
+    best, *others = sorted(modes, key=lambda mode: -mode.log_evidence)
+    return [best, *(mode for mode in others if mode.log_evidence > best.log_evidence - _NEGLIGIBLE)]

@@ -15,7 +15,7 @@ LEAST_RESULTS = 8
 _LOG_ODDS = -7.0
 """Of a result being a mistake, which may lie anywhere in the range of the results."""
 _SUSPECT, _SURE = 3.0, 4.5
-"""In predicted deviations."""
+"""In predicted standard deviations."""
 _MATERIAL = 0.75
 """A mistake misses by at least this share of the spread of the other results."""
 _MOST_SUSPECTS, _COUNTS = 20, (1, 2, 3, 5, 8, 12)
@@ -75,15 +75,16 @@ def _likeliest_mistakes(whole: Fit, suspects: Array) -> Array:
 
 
 def _towering(data: Observations) -> Array:
-    """The best row, if it leads by more than the others span. A bent scale would excuse it."""
+    """The best row, if it leads by more than the others span. A nonlinear scale would excuse it."""
     values, top = data.outcome.values, data.outcome.values.argmax()
-    if len(data) < LEAST_RESULTS or not _open_to_doubt(data)[top]:
+    if len(data) < LEAST_RESULTS or not _unconfirmed(data)[top]:
         return np.empty(0, dtype=int)
     others = np.delete(values, top)
     return np.array([top] if values[top] - others.max() > np.ptp(others) > 0 else [], dtype=int)
 
 
-def _open_to_doubt(data: Observations) -> Array:
+def _unconfirmed(data: Observations) -> Array:
+    """The study's own measurements that no repeat bears out."""
     return np.asarray((data.ids >= 0) & data.outcome.measured & ~_agreeing(data) & ~data.repeated)
 
 
@@ -95,7 +96,7 @@ def _suspects(fit: Fit) -> Array:
         return np.empty(0, dtype=int)
     gp = fit.gp
     precision, y = gp.precision[0].numpy(force=True), gp.Y[:, 0].numpy(force=True)
-    open_to_doubt = _open_to_doubt(data)
+    unconfirmed = _unconfirmed(data)
     left, suspects = np.ones(len(data), dtype=bool), list[int]()
     while len(suspects) < min(count // 6, _MOST_SUSPECTS):
         diagonal = np.where(left, precision.diagonal(), 1)
@@ -104,7 +105,7 @@ def _suspects(fit: Fit) -> Array:
         errors /= np.median(errors[left]) / stats.norm.ppf(0.75)  # mistakes inflate the fitted noise
         spread = stats.iqr(values[left], scale="normal")
         material = np.abs(values - mode.transform.inverse(y - misses)) > _MATERIAL * spread
-        errors = np.where(left & open_to_doubt & material, np.nan_to_num(errors), 0)
+        errors = np.where(left & unconfirmed & material, np.nan_to_num(errors), 0)
         if errors[row := int(errors.argmax())] < _SUSPECT:
             break
         suspects.append(row)

@@ -1,5 +1,6 @@
 """A study's outcomes and outcome constraints, each with the fits that are made of it as they are needed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,6 +28,8 @@ NEGLIGIBLE_NOISE = 1e-4
 
 @dataclass(frozen=True)
 class Output:
+    """One outcome or outcome constraint, with its fits."""
+
     step: Step
     name: str
     position: int
@@ -57,7 +60,7 @@ class Output:
 
     @property
     def fit(self) -> Fit:
-        """The one that is believed. Exact results may jump, so of those only the leader is doubted."""
+        """The one that answers rest on. Exact results may jump, so only their best can be an outlier."""
         if not self.exact:
             return self.robust
         problem = self.step.problem
@@ -95,16 +98,15 @@ class Output:
         """Whether the model, and not the measurement, should judge a setting that has been tried."""
         if self.noise is not Noise.UNTESTED:
             return self.noise is Noise.PRESENT
-        return (
-            len(np.unique(self.data.outcome.values)) > 2 and self.fit.chance_of_noise(NEGLIGIBLE_NOISE) > 0.5
-        )
+        varied = len(np.unique(self.data.outcome.values)) > 2
+        return varied and self.fit.chance_of_noise(NEGLIGIBLE_NOISE) > 0.5
 
     def _sampled(self, fit: Fit) -> Ensemble:
         return sample_ensemble(fit, self.exact, self.step.job.lasting_seed(3, self.position))
 
 
 class Outputs:
-    """Read it inside `isolated`."""
+    """Every `Output` of a job. Read it inside `isolated`."""
 
     def __init__(self, job: Job) -> None:
         self.step = Step(job)
@@ -116,10 +118,7 @@ class Outputs:
         """These, or new ones if a point has another value of a fixed parameter, which needs a scale."""
         if covering(self.step.problem, points) is self.step.problem:
             return self
-        job = self.step.job
-        return Outputs(
-            replace(job, problem=covering(job.problem, [*(t.params for t in job.trials), *points]))
-        )
+        return Outputs(self.step.job.covering(points))
 
     @cached_property
     def outcomes(self) -> dict[str, Output]:
@@ -140,9 +139,7 @@ class Outputs:
         problem = self.step.problem
         pairs = zip(problem.requirements, self._data.outcomes[len(problem.objectives) :], strict=True)
         return [
-            self._output(
-                each.text, position, 1, outcome, [name for name in each.names if name in problem.outcomes]
-            )
+            self._output(each.text, position, 1, outcome, each.names)
             for position, (each, outcome) in enumerate(pairs, len(problem.outcomes))
         ]
 
@@ -150,15 +147,16 @@ class Outputs:
     def _repeated(self) -> set[int]:
         """The trials whose row stands for several results, or that are points of a curve."""
         kept = {trial.id for trial in self._trials}
-        groups = [
-            {trial.id for trial in group} for group in replicates(self.step.data.with_status("completed"))
-        ]
+        completed = self.step.data.with_status("completed")
+        groups = [{trial.id for trial in group} for group in replicates(completed)]
         merged = {min(group & kept) for group in groups if len(group) > 1 and len(group & kept) == 1}
         return merged | {trial.id for trial in self.step.data.traces}
 
     def _output(
-        self, name: str, position: int, sign: int, outcome: OutcomeData, outcomes: list[str]
+        self, name: str, position: int, sign: int, outcome: OutcomeData, uses: Sequence[str]
     ) -> Output:
+        """`uses` names the outcomes, and any parameters, that it is worked out from."""
+        outcomes = [each for each in uses if each in self.step.problem.outcomes]
         ids = np.array([trial.id for trial in self._trials])
         noise = noise_of(self.step.problem, self.step.data.trials, outcomes)
         # Exact results are fitted with noise too, which takes the roughness that the kernel cannot.

@@ -1,8 +1,8 @@
-"""What the model believes, in the user's units."""
+"""What the model predicts, in the user's units."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -21,7 +21,6 @@ from bostrat.engine.optim.score import Score, maximize
 from bostrat.engine.step import Step
 from bostrat.errors import BostratError
 from bostrat.problem import Params
-from bostrat.problem.amendment import covering
 from bostrat.problem.expression import Array
 from bostrat.problem.replicates import Noise, replicates, settings
 
@@ -41,7 +40,7 @@ class Estimate:
     feasibility: Array
     noisy_constraints: bool
     outliers: list[dict[int, float]]
-    """Per outcome, the trials that are not believed, and what the other results suggest for them."""
+    """Per outcome, the trials that are left out, and what the other results suggest for them."""
 
 
 def estimate(outputs: Outputs, points: list[Params], outcomes: Sequence[str]) -> Estimate:
@@ -52,16 +51,16 @@ def estimate(outputs: Outputs, points: list[Params], outcomes: Sequence[str]) ->
         X, chosen = step.tensor(step.space.encode(points)), [outputs.outcomes[name] for name in outcomes]
         low, centre, high = np.stack([_band(each, points, X) for each in chosen], axis=-1)
         if step.problem.safety:
-            feasibility, in_doubt = SafeSet.of(step).chance(X.numpy(force=True)), True
+            feasibility, noisy = SafeSet.of(step).chance(X.numpy(force=True)), True
         else:
             logs = torch.cat([_log_feasibility(outputs, chunk) for chunk in X.split(_CHUNK)])
             feasibility = logs.exp().numpy(force=True)
-            in_doubt = any(each.seems_noisy for each in outputs.constraints if len(each.data))
+            noisy = any(each.seems_noisy for each in outputs.constraints if len(each.data))
         outliers = [
             {trial: each.sign * value for trial, value in each.fit.outliers.items()} if len(each.data) else {}
             for each in chosen
         ]
-    return Estimate(centre, low, high, feasibility, in_doubt, outliers)
+    return Estimate(centre, low, high, feasibility, noisy, outliers)
 
 
 def _band(output: Output, points: list[Params], X: Tensor) -> Array:
@@ -73,12 +72,9 @@ def _band(output: Output, points: list[Params], X: Tensor) -> Array:
         band[:, (X.numpy(force=True) == peak.X[0]).all(axis=1)] = _own_band(output, peak)[:, None]
     if output.seems_noisy:
         return band
-    believed = (
-        trial
-        for trial in output.step.data.with_status("completed")
-        if output.name in trial.values and trial.id not in output.fit.outliers
-    )
-    known = {settings(first.params): first.values[output.name] for first, *_ in replicates(believed)}
+    name, completed = output.name, output.step.data.with_status("completed")
+    kept = (trial for trial in completed if name in trial.values and trial.id not in output.fit.outliers)
+    known = {settings(first.params): first.values[name] for first, *_ in replicates(kept)}
     measured = np.array([known.get(settings(params), np.nan) for params in points])
     if output.noise is Noise.ABSENT:
         return np.where(np.isnan(measured), band, measured)
@@ -115,13 +111,11 @@ def optimum(outputs: Outputs, confidence: float) -> Params:
 
         def penalised_mean(X: Tensor) -> Tensor:
             mean = output.posterior.marginals(leading, X[:, 0])[0].mean(-1)
-            chance = _log_feasibility(outputs, X[:, 0]) + (
-                failures.log_probability(X[:, 0]) if failures else 0
-            )
-            doubt = (math.log(confidence) - chance).clamp_min(0)
-            return (
-                mean if target is None else -(mean - float(leading.transform(target))).abs()
-            ) - 100 * doubt
+            value = mean if target is None else -(mean - float(leading.transform(target))).abs()
+            log_chance = _log_feasibility(outputs, X[:, 0])
+            if failures:
+                log_chance = log_chance + failures.log_probability(X[:, 0])
+            return value - 100 * (math.log(confidence) - log_chance).clamp_min(0)
 
         score, tried = Score(penalised_mean), output.fit.data.X
         start_points = tried[np.argsort(-score(step, tried), kind="stable")[:_START_POINTS]]
@@ -143,9 +137,8 @@ def most_liked(job: Job) -> Params:
     with learned(job) as preferences:
         preferences.step.candidates.avoid(preferences.step.data.with_status("failed"))
         score = Score(lambda X: preferences.mean(X[:, 0]))
-        return _best_of(
-            preferences.step, score, eubo.search(preferences, score, eubo.favourites(preferences))
-        )
+        found = eubo.search(preferences, score, eubo.favourites(preferences))
+        return _best_of(preferences.step, score, found)
 
 
 def _best_of(step: Step, score: Score, found: Array | None) -> Params:
@@ -159,8 +152,7 @@ def _best_of(step: Step, score: Score, found: Array | None) -> Params:
 
 def utility(job: Job, points: list[Params]) -> Estimate:
     """In units where the better of two trials that lie 1 apart wins three times in four."""
-    job = replace(job, problem=covering(job.problem, [*(trial.params for trial in job.trials), *points]))
-    with learned(job) as preferences, torch.no_grad():
+    with learned(job.covering(points)) as preferences, torch.no_grad():
         X = preferences.step.tensor(preferences.step.space.encode(points))
         mean, std = (each[:, None].numpy(force=True) for each in (preferences.mean(X), preferences.std(X)))
     reach = stats.norm.ppf(0.975) * std

@@ -34,8 +34,7 @@ def best_pair(job: Job, pairs: Sequence[tuple[int, int]]) -> tuple[int, int]:
         if (preferences := PreferenceModel.fit(Step(job))) is None:
             return pairs[0]
         options = preferences.features(np.ravel(pairs).tolist()).view(len(pairs), 2, -1)
+        eubo = AnalyticExpectedUtilityOfBestOption(preferences.gp)
         with torch.no_grad():
-            values = torch.cat(
-                list(map(AnalyticExpectedUtilityOfBestOption(preferences.gp), options.split(64)))
-            )
+            values = torch.cat([eubo(chunk) for chunk in options.split(64)])
         return pairs[int(values.argmax())]

@@ -33,7 +33,7 @@ _SUBSTANTIAL, _PLAUSIBLE = 1e-3, 0.2
 """A share of the variance, and the chance of more noise than that which is worth a last repeat."""
 _LONE, _NEIGHBOURS, _CHANCES = 0.75, 2, 2
 _SETTLED = 12
-"""Among fewer results, a lone leader is usual."""
+"""Among fewer results, a lone best one is usual."""
 _MOST_TESTS = 3
 _STEADY = 0.35
 """Results may be drifting where successive ones differ by under this share of what any two do, in square."""
@@ -50,18 +50,18 @@ class OpenQuestions:
         """Those of the most pressing question. Call it inside `isolated`."""
         exact = all(self.problem.noise_level(name) == 0 for name in self.problem.criteria)
         awaited = any(each.status == "pending" and each.repeat_of is not None for each in self.job.trials)
-        if exact or awaited or (self._completed < LEAST_RESULTS and not self._target_is_doubted):
+        if exact or awaited or (self._completed < LEAST_RESULTS and not self._target_is_unconfirmed):
             return []
-        if surprises := list(self._surprises()):
-            return surprises
+        if outliers := list(self._outliers()):
+            return outliers
         if self._is_last_chance:
-            return self.noise_test() if self._noise_is_doubted(wary=True) else []
+            return self.noise_test() if self._noise_is_possible(wary=True) else []
         if not self._is_due("looked", _FIRST_LOOK):
             return []
         if self._may_drift():  # an early trial, measured late, parts time from the settings that came with it
             return [Recheck(each.id, DRIFT) for each in self._repeatable(self._results)[:1]]
         open_ended = not (self.problem.budget or self.problem.cost_budget) and self._completed >= _OPEN_ENDED
-        return self.noise_test() if self._noise_is_doubted(wary=open_ended) else []
+        return self.noise_test() if self._noise_is_possible(wary=open_ended) else []
 
     def noise_test(self) -> list[Recheck]:
         """A repeat of the best measurement or, while nothing is feasible, of the latest.
@@ -71,29 +71,28 @@ class OpenQuestions:
         if sum(each.why == NOISE for each in budgeted(self.job.trials)) >= _MOST_TESTS:
             return []
         results = self._repeatable(self._results)
-        leaders = best_observed(self.problem, results) or results[-1:]
-        return [Recheck(leaders[len(leaders) // 2].id, NOISE)] if leaders else []
+        best = best_observed(self.problem, results) or results[-1:]
+        return [Recheck(best[len(best) // 2].id, NOISE)] if best else []
 
-    def _surprises(self) -> Iterator[Recheck]:
-        """Lone leaders that the other results cannot explain, once the search has had a chance to."""
+    def _outliers(self) -> Iterator[Recheck]:
+        """Lone best results that the other results cannot explain, once the search has had a chance to."""
         checked = {each.repeat_of for each in budgeted(self.job.trials) if each.why == SURPRISE}
         rows = [each for each in counting(self.problem, self._results) if each.id not in checked]
         if len(rows) < LEAST_RESULTS:
             return
         scores, found = utilities(self.problem, [each.values for each in rows]), set[int]()
         for name, column in zip(self.problem.objectives, scores.T, strict=True):
-            leader = rows[int(column.argmax())]
-            since = sum(each.id >= leader.known_from for each in self._results)
+            best = rows[int(column.argmax())]
+            since = sum(each.id >= best.known_from for each in self._results)
             has_room = self.n > 1 and self._completed >= _SETTLED  # and a batch is long to wait for
-            ripe = leader.added or since >= _CHANCES or has_room or self._is_last_chance
-            if not (
-                ripe and leader.id not in found and self._is_lone(rows, column) and self._repeatable([leader])
-            ):
+            ripe = best.added or since >= _CHANCES or has_room or self._is_last_chance
+            ripe = ripe and best.id not in found
+            if not (ripe and self._is_lone(rows, column) and self._repeatable([best])):
                 continue
-            due = self._is_due(f"doubted {name}", 0, about=leader.id) or self._is_last_chance
-            if due and leader.id in self._outputs.outcomes[name].robust.outliers:
-                found.add(leader.id)
-                yield Recheck(leader.id, SURPRISE)
+            due = self._is_due(f"doubted {name}", 0, about=best.id) or self._is_last_chance
+            if due and best.id in self._outputs.outcomes[name].robust.outliers:
+                found.add(best.id)
+                yield Recheck(best.id, SURPRISE)
 
     def _is_lone(self, rows: list[Trial], scores: Array) -> bool:
         """Whether the best score is far above those of the nearest trials."""
@@ -102,7 +101,7 @@ class OpenQuestions:
         lead = scores[top] - scores[nearest[nearest != top][:_NEIGHBOURS]].max()
         return bool(lead > _LONE * stats.iqr(scores, scale="normal"))
 
-    def _noise_is_doubted(self, *, wary: bool) -> bool:
+    def _noise_is_possible(self, *, wary: bool) -> bool:
         """`wary` also counts noise that could overrule a measurement which is still to come."""
         if noise_of(self.problem, self.job.trials, self.problem.criteria) in (Noise.ABSENT, Noise.PRESENT):
             return False
@@ -110,7 +109,7 @@ class OpenQuestions:
         def questions(output: Output, fit: Fit) -> bool:
             return self._disagrees(output, fit) or (wary and fit.chance_of_noise(_SUBSTANTIAL) > _PLAUSIBLE)
 
-        return self._target_is_doubted or any(
+        return self._target_is_unconfirmed or any(
             len(each.data) and questions(each, each.rough) and questions(each, each.whole)
             for each in (*self._outputs.objectives, *(self._outputs.constraints if wary else ()))
         )
@@ -121,11 +120,9 @@ class OpenQuestions:
         rows = np.isin(fit.data.ids, [each.id for each in counting(self.problem, self._results)])
         if objective is None or not rows.any():
             return False
-        values = (
-            fit.modes[0].transform.inverse(fit.marginals(fit.data.X[rows])[0]),
-            fit.data.outcome.values[rows],
-        )
-        return overrules(*(objective.utility(output.sign * each) for each in values))
+        predicted = fit.modes[0].transform.inverse(fit.marginals(fit.data.X[rows])[0])
+        observed = fit.data.outcome.values[rows]
+        return overrules(*(objective.utility(output.sign * each) for each in (predicted, observed)))
 
     def _may_drift(self) -> bool:
         if any(each.why == DRIFT for each in self.job.trials):
@@ -141,16 +138,15 @@ class OpenQuestions:
         """A result between the steps of a grid may be recommended, but never suggested."""
         space = self.problem.space
         X = space.encode([each.params for each in trials])
-        return list(
-            compress(trials, np.isclose(space.encode(space.decode(X)), X, rtol=0, atol=1e-9).all(axis=1))
-        )
+        on_grid = np.isclose(space.encode(space.decode(X)), X, rtol=0, atol=1e-9).all(axis=1)
+        return list(compress(trials, on_grid))
 
     @cached_property
     def _is_last_chance(self) -> bool:
         """Whether this may be the last ask. A phase of confirming repeats would come after it."""
         problem, rules, trials = self.problem, self.problem.stopping, self.job.trials
-        if self._target_is_doubted or rules.confirm:
-            return self._target_is_doubted
+        if self._target_is_unconfirmed or rules.confirm:
+            return self._target_is_unconfirmed
         asked = budgeted(trials)
         if problem.budget and len(asked) < problem.budget <= len(asked) + self.n:
             return True
@@ -161,12 +157,12 @@ class OpenQuestions:
         return bool(rules.no_progress and stalled_for(problem, trials, initial) + self.n >= rules.no_progress)
 
     @cached_property
-    def _target_is_doubted(self) -> bool:
+    def _target_is_unconfirmed(self) -> bool:
         """Whether a measurement has reached the target, and the study goes on all the same."""
         if self.problem.stopping.target is None:
             return False
-        leaders = best_observed(self.problem, self.job.trials)
-        return any(reaches_target(self.problem, each.values) for each in leaders)
+        best = best_observed(self.problem, self.job.trials)
+        return any(reaches_target(self.problem, each.values) for each in best)
 
     def _is_due(self, question: str, first: int, about: int = 0) -> bool:
         """Whether to put a question to the model, which is then noted."""

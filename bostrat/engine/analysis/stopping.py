@@ -41,17 +41,14 @@ def verdict(outputs: Outputs, recommended: Params) -> Ending | None:
             return None
         step.candidates.resize(1)
         if rules.price and most_gain_per_cost(step, output) <= rules.price:
-            return Ending(
-                rule="price", reason=f"no trial is expected to gain {rules.price:g} per unit of cost"
-            )
+            reason = f"no trial is expected to gain {rules.price:g} per unit of cost"
+            return Ending(rule="price", reason=reason)
         if rules.regret_gap and _gap_has_closed(step, output):
             return Ending(rule="regret_gap", reason="the last result hardly changed the expected regret")
         if rules.regret and _is_near_optimal(step, output, step.space.encode([recommended])):
             chance = f"{100 * (1 - rules.risk):g}%"
-            return Ending(
-                rule="regret",
-                reason=f"the best point is within {rules.regret:g} of the optimum, {chance} surely",
-            )
+            reason = f"the best point is within {rules.regret:g} of the optimum, {chance} surely"
+            return Ending(rule="regret", reason=reason)
     return None
 
 
@@ -66,9 +63,7 @@ def most_gain_per_cost(step: Step, output: Output) -> float:
         for component in ensemble.components:
             best = ensemble.marginals(component, step.tensor(start_points))[0].amax(0)
             if output.exact:
-                best = torch.full_like(
-                    best, float(component.transform(_measured_at(output, start_points).max()))
-                )
+                best.fill_(float(component.transform(_measured_at(output, start_points).max())))
             slope = component.transform.slope(component.transform.inverse(best.numpy(force=True)))
             standards.append((component, best, step.tensor(slope)))
 
@@ -98,9 +93,8 @@ def _is_near_optimal(step: Step, output: Output, x: Array) -> bool:
     def misses() -> Iterator[bool]:
         """In growing blocks, as most checks end early and a block costs little more than one draw."""
         first = [members[at] for at in step.rng.permutation(len(members))[:_FEW_MEMBERS]]
-        for chosen, total in itertools.chain(
-            [(first, _FIRST_DRAWS)], itertools.repeat((members, _MAX_DRAWS // 2))
-        ):
+        later = itertools.repeat((members, _MAX_DRAWS // 2))
+        for chosen, total in itertools.chain([(first, _FIRST_DRAWS)], later):
             count = math.ceil(total / len(chosen))
             regrets = [draw_regrets(step, output, member, x, candidate_set, count) for member in chosen]
             yield from np.stack(regrets, axis=1).ravel() > rules.regret
@@ -137,7 +131,8 @@ def draw_regrets(
         values = torch.cat([paths(member.inputs(chunk)) for chunk in X.split(1000)], dim=1)
     best, rows = values.max(1)
     places, there = X[rows], member.transform.inverse(values[:, 0].numpy(force=True))
-    for _ in range(_CLIMBS if listed is None else 0):
+    climbs = _CLIMBS if listed is None else 0  # a list has been drawn whole
+    for _ in range(climbs):
         around = places.numpy(force=True).repeat(_NEIGHBOURS, axis=0)
         near, allowed = step.domain.project_to_feasible(step.domain.perturb(around, box), box)
         tried = step.tensor(np.where(allowed[:, None], near, around)).view(count, _NEIGHBOURS, -1)
@@ -169,10 +164,8 @@ def _gap_has_closed(step: Step, output: Output) -> bool:
         assert isinstance(gp, DenseGP)
         gap, automatic = regret_gap(gp, order, candidate_set)
         if isinstance(share, float):
-            early = [
-                regret_gap(gp, order[:count], candidate_set)[0]
-                for count in range(first, first + _EARLY_STEPS)
-            ]
+            counts = range(first, first + _EARLY_STEPS)
+            early = [regret_gap(gp, order[:count], candidate_set)[0] for count in counts]
             # A model that was sure from the start leaves nothing but rounding to take a share of.
             return gap <= max(share * float(np.median(early)), math.sqrt(step.strategy.model.noise_floor))
         return gap <= automatic
@@ -186,20 +179,20 @@ def regret_gap(gp: DenseGP, rows: Array, candidate_set: Tensor) -> tuple[float, 
     before, after = (
         DenseGP(gp.X[each], gp.Y[each], gp.Y_noise[each], gp.hyper, gp.noise) for each in (rows[:-1], rows)
     )
-    leaders = torch.stack([each.X[each.Y.argmax()] for each in (before, after)])
+    incumbents = torch.stack([each.X[each.Y.argmax()] for each in (before, after)])
     mean, std = (each[:, 0] for each in before.marginals(torch.cat([after.X, candidate_set])))
     n, noise = len(before.X), after.Y_noise[-1, 0]
     reach = math.sqrt(2 * math.log(gp.X.shape[1] * n**2 * math.pi**2 / (6 * _GAP_RISK))) * std
     kappa, variance = (mean + reach).max() - (mean - reach)[:n].max(), std[n].square()
-    surprise = variance * (after.Y[-1, 0] - mean[n]).square() / (variance + noise).square()
-    divergence = (torch.log1p(variance / noise) - variance / (variance + noise) + surprise) / 2
-    posterior = after.latent(leaders)
+    shift = variance * (after.Y[-1, 0] - mean[n]).square() / (variance + noise).square()
+    divergence = (torch.log1p(variance / noise) - variance / (variance + noise) + shift) / 2
+    posterior = after.latent(incumbents)
     (old, new), covariance = posterior.mean[:, 0], posterior.covariance()[0]
     spread = (covariance.trace() - 2 * covariance[0, 1]).clamp_min(1e-24).sqrt()
     upset = spread * log_improvement((old - new) / spread).exp()
     gap = (mean[before.Y.argmax()] - new).abs() + upset + kappa * (divergence / 2).sqrt()
-    doubt = (-2 * variance * noise * math.log(_GAP_RISK)).sqrt() / (variance + noise)
-    return float(gap), float((std[after.Y.argmax()] + kappa / 2) * doubt)
+    width = (-2 * variance * noise * math.log(_GAP_RISK)).sqrt() / (variance + noise)
+    return float(gap), float((std[after.Y.argmax()] + kappa / 2) * width)
 
 
 def _start_points(step: Step, output: Output) -> Array:
@@ -212,16 +205,8 @@ def _start_points(step: Step, output: Output) -> Array:
 
 def _candidate_set(step: Step, output: Output) -> Array:
     """Allowed points where a trial would probably complete: all of a list, or else near the best and afar."""
-    box, start_points = step.search_bounds(), _start_points(step, output)
-    if step.domain.listed is None:
-        X = np.vstack(
-            [
-                step.domain.neighbours(start_points, _CANDIDATES // 2, box),
-                step.domain.sample(_CANDIDATES // 2, box),
-            ]
-        )
-    else:
-        X = step.domain.sample(len(step.domain.listed), box)
+    start_points = _start_points(step, output)
+    X = step.domain.candidate_set(start_points, _CANDIDATES, step.search_bounds())
     if failures := _failures(step):
         with torch.no_grad():
             X = X[(failures.log_probability(step.tensor(X)).exp() > 0.5).numpy(force=True)]
@@ -234,4 +219,4 @@ def _measured_at(output: Output, X: Array) -> Array:
 
 
 def _failures(step: Step) -> FailureClassifier | None:
-    return step.cached("survival", lambda: FailureClassifier.fit(step))
+    return step.cached("failures", lambda: FailureClassifier.fit(step))

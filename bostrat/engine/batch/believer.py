@@ -14,22 +14,20 @@ def one_by_one(
     subproblems: list[Subproblem], step: Step, score_of: Callable[[Surrogate], Score]
 ) -> Iterator[Candidate]:
     """A candidate from each box, each aware of those before it."""
-    places = [each for subproblem in subproblems for each in subproblem.unstacked]
-    for offset in range(min(len(places), step.candidates.remaining)):
-        place = in_turn(step, places, offset)
-        yield from place.optimize(step, score_of(place.surrogate))
+    unstacked = [each for subproblem in subproblems for each in subproblem.unstacked]
+    for offset in range(min(len(unstacked), step.candidates.remaining)):
+        subproblem = in_turn(step, unstacked, offset)
+        yield from subproblem.optimize(step, score_of(subproblem.surrogate))
 
 
 def kriging_believer(subproblems: list[Subproblem], step: Step) -> Iterator[Candidate]:
     """With a confidence bound, this is GP-BUCB."""
-    return one_by_one(
-        subproblems, step, lambda surrogate: acquire(surrogate.condition_on_pending(step), step)
-    )
+    return one_by_one(subproblems, step, lambda each: acquire(each.condition_on_pending(step), step))
 
 
 def constant_liar(lie: str, subproblems: list[Subproblem], step: Step) -> Iterator[Candidate]:
     def score_of(surrogate: Surrogate) -> Score:
-        ranked = surrogate.values[surrogate.goal.utility(surrogate.values)[:, 0].argsort(), 0]
+        ranked = surrogate.values[surrogate.utilities[:, 0].argsort(), 0]
         value = {"worst": ranked[0], "mean": ranked.mean(), "best": ranked[-1]}[lie]
         return acquire(surrogate.condition_on_pending(step, lie=value), step)
 

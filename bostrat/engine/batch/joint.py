@@ -25,21 +25,20 @@ def greedy(block: int, subproblems: list[Subproblem], step: Step) -> Iterator[Ca
 
 def joint(block: int, subproblems: list[Subproblem], step: Step) -> Iterator[Candidate]:
     """A greedy block, which then moves as one."""
-    place, draft = in_turn(step, subproblems).unstacked[0], step.assuming()
-    surrogate = place.surrogate
+    subproblem, draft = in_turn(step, subproblems).unstacked[0], step.assuming()
+    surrogate = subproblem.surrogate
     for _ in range(min(block, step.candidates.remaining)):
-        draft.candidates.collect(greedy(block, [place], draft))
+        draft.candidates.collect(greedy(block, [subproblem], draft))
     X = np.array(draft.candidates.points[len(step.candidates.points) :])
     if len(X) > 1 and not surrogate.seeking_feasibility:
-        score, box = _beside(step.candidates.pending, block, surrogate, draft), draft.search_bounds(place.box)
-        moved = gen_candidates(
-            step, score.function, X[None], box, step.space.continuous, surrogate.lengthscale
-        )
-        moved, allowed = step.domain.project_to_feasible(moved[0], box)
+        score = _beside(step.candidates.pending, block, surrogate, draft)
+        box, scale = draft.search_bounds(subproblem.box), surrogate.lengthscale
+        (moved,) = gen_candidates(step, score.function, X[None], box, step.space.continuous, scale)
+        moved, allowed = step.domain.project_to_feasible(moved, box)
         new = step.candidates.is_new(moved).all() and len(step.candidates.distinct(moved)) == len(X)
         if allowed.all() and new and score(step, moved[None]) > score(step, X[None]):
             X = moved
-    return (Candidate(x, place.tag) for x in X)
+    return (Candidate(x, subproblem.tag) for x in X)
 
 
 def _beside(pending: Array, block: int, surrogate: Surrogate, step: Step) -> Score:
@@ -55,18 +54,20 @@ def fast_multi_point(passes: int, subproblems: list[Subproblem], step: Step) -> 
     Departures: a greedy batch and then each point in turn are improved by the usual search, in place of
     cooperative coevolution. Running points are fantasies. As in the paper, points may lie very close.
     """
-    place, size = in_turn(step, subproblems).unstacked[0], step.candidates.remaining
-    surrogate, batch = place.surrogate.condition_on_pending(step), list[Candidate]()
+    subproblem, size = in_turn(step, subproblems).unstacked[0], step.candidates.remaining
+    surrogate, batch = subproblem.surrogate.condition_on_pending(step), list[Candidate]()
     log_gain = acquire(surrogate, step)
 
     def best_beside(others: list[Candidate]) -> tuple[Score, list[Candidate]]:
         X = step.tensor(np.array([each.x for each in others]))
         score = added_improvement(surrogate, log_gain.function, X, size) if others else log_gain
-        return score, [Candidate(x, place.tag) for x in place.maxima(step.assuming(batch), score)]
+        return score, [Candidate(x, subproblem.tag) for x in subproblem.maxima(step.assuming(batch), score)]
 
     for _ in range(size):
         batch += best_beside(batch)[1]
-    for row in list(range(len(batch))) * (passes if len(batch) > 1 else 0):
+    if len(batch) < 2:
+        return iter(batch)
+    for row in list(range(len(batch))) * passes:
         score, found = best_beside(batch[:row] + batch[row + 1 :])
         batch[row] = max([batch[row], *found], key=lambda each: score(step, each.x[None])[0])
     return iter(batch)

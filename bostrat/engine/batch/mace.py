@@ -29,20 +29,14 @@ def select(part: MACE, subproblems: list[Subproblem], step: Step) -> Iterator[Ca
     subproblem = in_turn(step, subproblems)
     surrogate, box = subproblem.surrogate.condition_on_pending(step), step.search_bounds(subproblem.box[0])
     iteration = step.trial_index // max(step.candidates.size, 1) + 1
-    beta = (
-        2 * _NU * ((len(step.space.free) / 2 + 2) * math.log(iteration) + math.log(math.pi**2 / (3 * _DELTA)))
-    )
-    margin = _MARGIN / surrogate.transformed_amount(1.0) if not surrogate.seeking_feasibility else 0.0
-    members = (
-        UpperConfidenceBound(beta=beta),
-        Improvement(name="pi", xi=margin),
-        Improvement(name="logei", xi=margin),
-    )
+    growth = (len(step.space.free) / 2 + 2) * math.log(iteration)
+    bound = UpperConfidenceBound(beta=2 * _NU * (growth + math.log(math.pi**2 / (3 * _DELTA))))
+    margin = 0.0 if surrogate.seeking_feasibility else _MARGIN / surrogate.transformed_amount(1.0)
+    members = bound, Improvement(name="pi", xi=margin), Improvement(name="logei", xi=margin)
     scores = [acquire(surrogate, step, each) for each in members]
     X, values = _evolve(part, step, scores, box, surrogate.start_points)
-    return subproblem.offer(
-        step, list(step.rng.permutation(X[moocore.is_nondominated(-values)])) if len(X) else []
-    )
+    front = list(step.rng.permutation(X[moocore.is_nondominated(-values)])) if len(X) else []
+    return subproblem.offer(step, front)
 
 
 def _evolve(
@@ -55,20 +49,20 @@ def _evolve(
         X = X[step.candidates.is_new(X)]
         return X, np.column_stack([score(step, X) for score in scores])
 
-    def settled(X: Array) -> Array:
-        X, allowed = domain.project_to_feasible(X.clip(box.lower, box.upper), box)
-        return np.unique(X[allowed], axis=0)
+    def repaired(X: Array) -> Array:
+        return np.unique(domain.allowed_near(box.clip(X), box), axis=0)
 
     if domain.listed is not None:
         return assess(domain.sample(MAX_LISTED, box))
-    near = domain.perturb(step.rng.choice(start_points, size // 2).clip(box.lower, box.upper), box)
-    X, values = assess(settled(np.vstack([domain.draw(size - len(near), box), near])))
-    for _ in range(part.generations if len(X) else 0):
+    near = domain.perturb(box.clip(step.rng.choice(start_points, size // 2)), box)
+    X, values = assess(repaired(np.vstack([domain.draw(size - len(near), box), near])))
+    if not len(X):
+        return X, values
+    for _ in range(part.generations):
         parent, base, ahead, behind = X[step.rng.integers(len(X), size=(4, size))]
         crossed = domain.choose_columns(np.full(size, part.crossover), ~box.fixed)
-        children, theirs = assess(
-            settled(np.where(crossed, base + part.differential_weight * (ahead - behind), parent))
-        )
+        mutants = base + part.differential_weight * (ahead - behind)
+        children, theirs = assess(repaired(np.where(crossed, mutants, parent)))
         X, values = np.vstack([X, children]), np.vstack([values, theirs])
         kept = np.lexsort((step.rng.random(len(X)), moocore.pareto_rank(-values)))[:size]
         X, values = X[kept], values[kept]

@@ -19,9 +19,8 @@ def local_penalization(count: int, subproblems: list[Subproblem], step: Step) ->
     """Departure: the Lipschitz constant is the steepest slope of `count` samples, unrefined."""
 
     def log_penalties(surrogate: Surrogate, step: Step) -> Function:
-        probes = torch.cat(
-            [step.tensor(step.domain.draw(count, step.search_bounds())), surrogate.X]
-        ).requires_grad_()
+        drawn = step.tensor(step.domain.draw(count, step.search_bounds()))
+        probes = torch.cat([drawn, surrogate.X]).requires_grad_()
         (slopes,) = torch.autograd.grad(surrogate.objectives.marginals(probes)[0].sum(), probes)
         steepest = float(slopes.norm(dim=-1).max())
         pending = step.tensor(step.candidates.pending)

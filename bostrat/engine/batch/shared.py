@@ -19,11 +19,11 @@ from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.expression import Array
 from bostrat.strategy.acquisition import EHVI, Acquisition, HypervolumeBased, Improvement
 
-_CONTENDERS = 8
+_SPREAD = 8
 """How many settings, spread over the space, compete with the first candidate's and the best result's."""
 _MAX_SEARCHED = 64
 """How many settings are searched for room."""
-_CANDIDATES, _MAX_REHEARSED = 256, 12
+_CANDIDATES, _MAX_SIMULATED = 256, 12
 _UNVARIED, _CONTRAST = 0.05, 0.5
 """A parameter that has stayed within this share of its range must go this share as far as it can."""
 
@@ -32,14 +32,12 @@ def choose_setting(step: Step, subproblem: Subproblem | None) -> Array:
     """The best setting that can fill the batch, or else the roomiest.
 
     Args:
-        plan: An ask that has its first candidate.
+        step: An ask that has its first candidate.
         subproblem: The model and the box that it came from, if an acquisition made it.
     """
     (first,), size, listed = step.candidates.points, step.batch_size, step.domain.listed
-    room, wanted = (
-        step.outer_bounds.with_free_features(_columns(step)),
-        4 * size if listed is None else len(listed),
-    )
+    room = step.outer_bounds.with_free_features(_columns(step))
+    wanted = 4 * size if listed is None else len(listed)
     spare = _settings(step, np.vstack([first, spare_points(step, room, max(wanted, 32), wanted)]))
     options, counts = np.unique(spare, axis=0, return_counts=True)
     roomiest_first = options[np.argsort(-counts, kind="stable")]
@@ -67,23 +65,19 @@ def _preferred(step: Step, subproblem: Subproblem | None, options: Array) -> Arr
     """A few settings, best first."""
     strategy, first = step.strategy, step.candidates.points[0]
     earlier = np.unique(_settings(step, step.data.inputs(step.data.trials)), axis=0)
-    designed = subproblem is None and not (
-        strategy.schedule and len(step.data.trials) >= strategy.design.initial
-    )
+    generated = strategy.schedule and len(step.data.trials) >= strategy.design.initial
+    designed = subproblem is None and not generated
     if not len(earlier) or (designed and strategy.design.name == "random"):
         return first[None]
     if designed:  # every eighth point of a Sobol sequence would have nearly the same value
         gaps = cdist(options, earlier).min(axis=1)
         return np.asarray(options[np.argsort(-gaps, kind="stable")[:_MAX_SEARCHED]])
-    spread = stratified(options, options[:0], min(_CONTENDERS, len(options)), step.rng)
+    spread = stratified(options, options[:0], min(_SPREAD, len(options)), step.rng)
     best = step.space.snap(subproblem.surrogate.start_points[:1].clip(0, 1)) if subproblem else options[:0]
-    contenders = _contrasting(step, _settings(step, np.vstack([first, best, spread])), earlier)
-    part = _stand_in(step)
-    return (
-        _by_worth(step, subproblem, part, np.unique(contenders, axis=0))
-        if subproblem and part
-        else contenders
-    )
+    settings = _contrasting(step, _settings(step, np.vstack([first, best, spread])), earlier)
+    if subproblem and (part := _stand_in(step)):
+        return _by_worth(step, subproblem, part, np.unique(settings, axis=0))
+    return settings
 
 
 def _contrasting(step: Step, settings: Array, earlier: Array) -> Array:
@@ -103,19 +97,18 @@ def _stand_in(step: Step) -> Acquisition | None:
 
 
 def _by_worth(step: Step, subproblem: Subproblem, part: Acquisition, settings: Array) -> Array:
-    """Every setting rehearses a batch from the same candidates, so that luck favours none."""
+    """Every setting simulates a batch from the same candidates, so that luck favours none."""
     domain, first = step.domain, step.candidates.points[0]
     box = step.search_bounds(subproblem.box if subproblem.box.lower.ndim == 1 else None)
     start_points = step.rng.choice(np.vstack([first, subproblem.surrogate.start_points]), _CANDIDATES // 2)
-    near = domain.perturb(start_points.clip(box.lower, box.upper), box)
+    near = domain.perturb(box.clip(start_points), box)
     candidates = np.vstack([near, domain.draw(len(near), box)])
     surrogate, worth = subproblem.surrogate.condition_on_pending(step, step.data.running), []
     for inside in (box.with_fixed_features(_columns(step), setting) for setting in settings):
         if domain.listed is None:
-            X, allowed = domain.project_to_feasible(candidates.clip(inside.lower, inside.upper), inside)
-            X = X[allowed]
+            X = domain.allowed_near(inside.clip(candidates), inside)
         else:
-            X = domain.sample(len(domain.listed), inside)
+            X = domain.listed_in(inside)
         X = X[step.candidates.is_new(X) | (first == X).all(axis=1)]
         worth.append(_log_improvement(step, surrogate, part, X[: 4 * _CANDIDATES]))
     return np.asarray(settings[np.argsort(np.negative(worth), kind="stable")])
@@ -124,7 +117,7 @@ def _by_worth(step: Step, subproblem: Subproblem, part: Acquisition, settings: A
 def _log_improvement(step: Step, surrogate: Surrogate, part: Acquisition, X: Array) -> float:
     """What a batch of the best rows of `X` is expected to gain, each row given those before it."""
     gains = [-np.inf]
-    for _ in range(min(step.batch_size, _MAX_REHEARSED, len(X))):
+    for _ in range(min(step.batch_size, _MAX_SIMULATED, len(X))):
         scores = acquire(surrogate, step, part)(step, X)
         gains.append(scores[row := scores.argmax()])
         surrogate, X = surrogate.condition_on_pending(step, X[[row]]), np.delete(X, row, axis=0)

@@ -25,50 +25,39 @@ def select(subproblems: list[Subproblem], step: Step) -> Iterator[Candidate]:
     acquisition, running = step.strategy.acquisition, step.data.running
     assert isinstance(acquisition, ThompsonSampling)
     subproblems = [
-        replace(subproblem, surrogate=subproblem.surrogate.condition_on_pending(step, running))
-        for subproblem in subproblems
+        replace(each, surrogate=each.surrogate.condition_on_pending(step, running)) for each in subproblems
     ]
     if acquisition.candidates is None and has_paths(subproblems[0].surrogate.model):
         yield from one_by_one(subproblems, step, lambda surrogate: acquire(surrogate, step))
         return
-    pools = [
-        (subproblem, X) for subproblem in subproblems if len(X := _candidates(step, subproblem, acquisition))
-    ]
+    pools = [(each, X) for each in subproblems if len(X := _candidate_set(step, each, acquisition))]
     if not pools:
         return
-    entrants = [Candidate(x, subproblem.tag) for subproblem, X in pools for x in X]
+    candidates = [Candidate(x, subproblem.tag) for subproblem, X in pools for x in X]
     count = min(step.candidates.remaining, _DRAWS_PER_ROUND)
-    for keys in np.concatenate(
-        [_sort_keys(step, subproblem.surrogate, X, count) for subproblem, X in pools], axis=-1
-    ):
-        ranked = (entrants[row] for row in np.lexsort(keys))
+    draws = [_sort_keys(step, subproblem.surrogate, X, count) for subproblem, X in pools]
+    for keys in np.concatenate(draws, axis=-1):
+        ranked = (candidates[row] for row in np.lexsort(keys))
         yield from islice((each for each in ranked if step.candidates.is_new(each.x[None])[0]), 1)
 
 
-def _candidates(step: Step, subproblem: Subproblem, acquisition: ThompsonSampling) -> Array:
+def _candidate_set(step: Step, subproblem: Subproblem, acquisition: ThompsonSampling) -> Array:
     """Copies of the best point, with some parameters of each redrawn within the box."""
-    dimensions, boxes, size = (
-        len(step.space.free),
-        subproblem.box.unstacked,
-        acquisition.candidates or MAX_JOINT,
-    )
+    domain, dimensions, boxes = step.domain, len(step.space.free), subproblem.box.unstacked
+    size = acquisition.candidates or MAX_JOINT
     if isinstance(size, str):
         size = min(5000, 100 * dimensions if size == "turbo" else max(2000, 200 * dimensions))
     if not has_paths(subproblem.surrogate.model):
         size = min(size, MAX_JOINT)
-    if step.domain.listed is not None:
-        X = np.vstack([step.domain.sample(len(step.domain.listed), step.search_bounds(box)) for box in boxes])
+    if domain.listed is not None:
+        X = np.vstack([domain.listed_in(step.search_bounds(box)) for box in boxes])
         return np.asarray(X[step.candidates.is_new(X)][:size])
     box = step.search_bounds(subproblem.box[step.rng.integers(len(boxes), size=size)])
-    quantiles = (
-        torch.quasirandom.SobolEngine(dimensions, scramble=True).draw(size, dtype=torch.float64).numpy()
-    )
-    redrawn = step.domain.choose_columns(np.full(size, acquisition.perturbed / dimensions), ~box.fixed)
-    best = subproblem.surrogate.start_points[0].clip(box.lower, box.upper)
-    X, allowed = step.domain.project_to_feasible(
-        np.where(redrawn, step.domain.place(quantiles, box), best), box
-    )
-    return np.asarray(X[allowed & step.candidates.is_new(X)])
+    sobol = torch.quasirandom.SobolEngine(dimensions, scramble=True).draw(size, dtype=torch.float64)
+    redrawn = domain.choose_columns(np.full(size, acquisition.perturbed / dimensions), ~box.fixed)
+    best = box.clip(subproblem.surrogate.start_points[0])
+    X = domain.allowed_near(np.where(redrawn, domain.place(sobol.numpy(), box), best), box)
+    return np.asarray(X[step.candidates.is_new(X)])
 
 
 def _sort_keys(step: Step, surrogate: Surrogate, points: Array, count: int) -> Array:

@@ -29,53 +29,45 @@ def design_points(
     step: Step, count: int, tag: tuple[int, ...] = (), box: Box | None = None
 ) -> Iterator[Candidate]:
     """Yield up to `count` new allowed points; fewer only if no more can be found."""
-    if (count := min(count, step.candidates.remaining)) <= 0:
+    candidates, strategy, space = step.candidates, step.strategy, step.space
+    if (count := min(count, candidates.remaining)) <= 0:
         return
-    goal = len(step.candidates.points) + count
+    goal = len(candidates.points) + count
 
     def inside() -> Box:
         if box is not None:
             return box
-        if step.strategy.chooses_fidelity and (
-            step.data.trials or step.candidates.points
-        ):  # one at the target, the rest cheap
+        if strategy.chooses_fidelity and step.trial_index:  # one at the target, the rest cheap
             return step.search_bounds().with_fixed_features(step.domain.fidelity, cheapest(step))
         return step.search_bounds()
 
-    if step.data.borrowed and step.strategy.borrows:
-        yield from _borrowed(step, min(count, step.strategy.design.initial - step.trial_index), inside(), tag)
-    if (
-        len(step.candidates.points) < goal
-        and step.strategy.design.centre
-        and not (step.data.trials or step.candidates.points)
-    ):
+    if step.data.borrowed and strategy.borrows:
+        yield from _borrowed(step, min(count, strategy.design.initial - step.trial_index), inside(), tag)
+    if strategy.design.centre and not step.trial_index:
         yield from _centre(step, inside(), tag)
-    if step.space.table is None and not any(
-        each.is_equality or each.sparsity or each.alternatives for each in step.space.constraints
-    ):
-        sequence, misses = islice(_checked_sequence(step), _SKIPS * count), 0
-        while (
-            len(step.candidates.points) < goal
-            and misses < _MAX_MISSES
-            and (quantiles := next(sequence, None)) is not None
-        ):
-            X = step.space.snap(step.domain.place(quantiles[None], inside()))
+    thin = any(each.is_equality or each.sparsity or each.alternatives for each in space.constraints)
+    if space.table is None and not thin and len(candidates.points) < goal:
+        misses = 0
+        for quantiles in islice(_checked_sequence(step), _SKIPS * count):
+            X = space.snap(step.domain.place(quantiles[None], inside()))
             misses += 1
-            if step.space.feasible(X)[0]:
+            if space.feasible(X)[0]:
                 misses = 0
                 yield Candidate(X[0], tag)
-    while (places := goal - len(step.candidates.points)) > 0:
+            if len(candidates.points) >= goal or misses >= _MAX_MISSES:
+                break
+    while (places := goal - len(candidates.points)) > 0:
         # The first candidate settles the shared parameters, so the rest need a pool of their own.
-        wanted = 1 if step.domain.shared.any() and not step.candidates.points else places
-        if not len(spare := spare_points(step, inside(), places, wanted if step.space.constraints else 1)):
+        wanted = 1 if step.domain.shared.any() and not candidates.points else places
+        if not len(spare := spare_points(step, inside(), places, wanted if space.constraints else 1)):
             return
         places = min(wanted, len(spare))
-        if is_sampled_uniformly(step) and step.strategy.design.name != "random":
+        if is_sampled_uniformly(step) and strategy.design.name != "random":
             for x in step.rng.permutation(stratified(spare, _recent(step), places, step.rng)):
                 yield Candidate(x, tag)
         else:
             for options in np.array_split(spare, places):
-                yield Candidate(_loneliest(step, options[:OPTIONS]), tag)
+                yield Candidate(_farthest(step, options[:OPTIONS]), tag)
 
 
 def _borrowed(step: Step, count: int, box: Box, tag: tuple[int, ...]) -> Iterator[Candidate]:
@@ -84,31 +76,25 @@ def _borrowed(step: Step, count: int, box: Box, tag: tuple[int, ...]) -> Iterato
     for x in (task.X[0] for task in related_tasks(step)):
         if len(step.candidates.points) >= goal:
             return
-        X, allowed = step.domain.project_to_feasible(x[None].clip(box.lower, box.upper), box)
-        gaps = np.abs(np.vstack([step.data.inputs(step.data.trials), *step.candidates.points]) - X).max(
-            axis=1
-        )
+        X, allowed = step.domain.project_to_feasible(box.clip(x[None]), box)
+        gaps = np.abs(step.candidates.after(step.data.trials) - X).max(axis=1)
         if allowed[0] and step.domain.allows(X)[0] and (gaps > _BORROWED_GAP).all():
             yield Candidate(X[0], tag)
-            box = (
-                box.with_fixed_features(step.domain.shared, step.candidates.points[0])
-                if step.candidates.points
-                else box
-            )
+            if step.candidates.points:
+                box = box.with_fixed_features(step.domain.shared, step.candidates.points[0])
 
 
 def _centre(step: Step, box: Box, tag: tuple[int, ...]) -> Iterator[Candidate]:
     middle = np.where(step.space.ordered, (box.lower + box.upper) / 2, step.domain.draw(1, box))
     if step.domain.listed is None:
-        X, allowed = step.domain.project_to_feasible(middle, box)
-        X = X[allowed]
+        X = step.domain.allowed_near(middle, box)
         if is_sampled_uniformly(step) and not (len(X) and _is_inside(step, X)):
             X = uniform_pool(step, box)
             middle = np.where(step.space.ordered & ~box.fixed, X.mean(axis=0), middle) if len(X) else middle
             centroid = step.space.snap(middle)
             X = np.vstack([centroid[step.space.feasible(centroid)], X])
     else:
-        X = step.domain.sample(len(step.domain.listed), box)
+        X = step.domain.listed_in(box)
     if len(X := X[step.candidates.is_new(X)]):
         yield Candidate(X[cdist(X, middle).argmin()], tag)
 
@@ -123,11 +109,10 @@ def _is_inside(step: Step, X: Array) -> bool:
 
 
 def _checked_sequence(step: Step) -> Iterator[Array]:
+    width = len(step.space.free)
     for row in step.strategy.design.sequence(step):
-        if (quantiles := np.asarray(row, dtype=float).clip(0, 1)).shape != (len(step.space.free),):
-            raise BostratError(
-                f"the design gave {row!r:.200}, which is not a row of {len(step.space.free)} quantiles"
-            )
+        if (quantiles := np.asarray(row, dtype=float).clip(0, 1)).shape != (width,):
+            raise BostratError(f"the design gave {row!r:.200}, which is not a row of {width} quantiles")
         yield quantiles
 
 
@@ -135,7 +120,7 @@ def _recent(step: Step) -> Array:
     return np.vstack([step.data.inputs(step.data.trials[-500:]), *step.candidates.points[-500:]])
 
 
-def _loneliest(step: Step, options: Array) -> Array:
+def _farthest(step: Step, options: Array) -> Array:
     others = _recent(step)
     if step.strategy.design.name == "random" or not len(others):
         return np.asarray(options[0])

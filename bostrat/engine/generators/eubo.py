@@ -24,18 +24,14 @@ _SAMPLES, _MAX_OPTIONS, _START_POINTS = 128, 16, 5
 
 def generate(step: Step) -> Iterator[Candidate]:
     yield from design_points(step, step.strategy.design.initial - step.trial_index)
-    if (
-        not step.candidates.remaining
-        or (preferences := step.cached("preferences", lambda: PreferenceModel.fit(step))) is None
-    ):
+    if not step.candidates.remaining:
+        return
+    if (preferences := step.cached("preferences", lambda: PreferenceModel.fit(step))) is None:
         return
     failures, liked = FailureClassifier.fit(step), favourites(preferences)
     for _ in range(step.candidates.remaining):
-        score = Score(
-            gain_over(preferences, np.vstack([liked[:1], step.candidates.pending[-_MAX_OPTIONS:]])),
-            log=False,
-            chunk=64,
-        )
+        options = np.vstack([liked[:1], step.candidates.pending[-_MAX_OPTIONS:]])
+        score = Score(gain_over(preferences, options), log=False, chunk=64)
         if failures:
             score = score.weighted(lambda X: failures.log_probability(X[:, 0]))
         if (found := search(preferences, score, liked)) is not None and not step.candidates.is_crowded(found):
@@ -45,15 +41,14 @@ def generate(step: Step) -> Iterator[Candidate]:
 @torch.no_grad()
 def favourites(preferences: PreferenceModel) -> Array:
     """The trials that have been compared, best first."""
-    X = preferences.step.tensor(preferences.step.data.inputs(preferences.step.data.with_status("completed")))
+    X = preferences.step.tensor(preferences.step.data.completed)
     return X[preferences.mean(X).argsort(descending=True, stable=True)].numpy(force=True)
 
 
 def search(preferences: PreferenceModel, score: Score, liked: Array) -> Array | None:
-    scale = preferences.gp.covar_module.base_kernel.lengthscale[0].numpy(force=True)
-    return maximize(preferences.step, score, preferences.step.search_bounds(), liked[:_START_POINTS], scale)[
-        0
-    ]
+    """The best new point by `score`, from near the `liked` ones."""
+    step, scale = preferences.step, preferences.gp.covar_module.base_kernel.lengthscale[0].numpy(force=True)
+    return maximize(step, score, step.search_bounds(), liked[:_START_POINTS], scale)[0]
 
 
 def gain_over(preferences: PreferenceModel, others: Array) -> Function:

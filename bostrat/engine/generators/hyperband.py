@@ -46,21 +46,15 @@ def brackets(part: Hyperband, step: Step, model: BOHB | None = None) -> Iterator
         lowest = sizes.count(0)
         if bracket < started or len(members[bracket, lowest]) >= sizes[lowest]:
             for rung in range(lowest + 1, len(boxes)):
-                below = members[bracket, rung - 1]
+                below, above = members[bracket, rung - 1], members[bracket, rung]
                 if len(step.candidates.points) > before or any(trial.status == "pending" for trial in below):
                     break
-                yield from _promoted(
-                    step, below, members[bracket, rung], sizes[rung], boxes[rung], (bracket, rung)
-                )
+                yield from _promoted(step, below, above, sizes[rung], boxes[rung], (bracket, rung))
         if bracket >= started:
+            tag, box = (bracket, lowest, -1), boxes[lowest]
             for _ in range(min(sizes[lowest] - len(members[bracket, lowest]), step.candidates.remaining)):
-                tag = (bracket, lowest, -1)
-                found = (
-                    [Candidate(x, tag) for x in _by_density(model, step, boxes, boxes[lowest])]
-                    if model
-                    else []
-                )
-                yield from found or design_points(step, 1, tag, boxes[lowest])
+                found = _by_density(model, step, boxes, box) if model else []
+                yield from [Candidate(x, tag) for x in found] or design_points(step, 1, tag, box)
             barren = 0 if len(step.candidates.points) > before else barren + 1
         if not step.candidates.remaining or barren > len(boxes):
             return
@@ -80,18 +74,15 @@ def _rung_boxes(part: Hyperband, step: Step) -> list[Box]:
         resources = target / float(part.eta) ** np.arange(rungs)[::-1]
         positions = parameter.encode(resources[resources >= least * (1 - 1e-9)])[:, 0]
     levels = dict.fromkeys([*parameter.snap(positions[:-1, None])[:, 0].tolist(), end])
-    return [
-        Box.whole(step.space.width).with_fixed_features(step.domain.fidelity, np.array(level))
-        for level in levels
-    ]
+    whole = Box.whole(step.space.width)
+    return [whole.with_fixed_features(step.domain.fidelity, np.array(level)) for level in levels]
 
 
 def _affordable_rungs(part: Hyperband, step: Step) -> int:
     """The most with which the first bracket reaches the target. Each rung costs about one trial there."""
-    rungs, budget = part.max_rungs, step.problem.budget or math.inf
-    while rungs > 1 and (
-        sum(bracket_sizes(rungs, 0, part.eta)) > budget or rungs > affordable(step, step.domain.target)
-    ):
+    budget, at_target = step.problem.budget or math.inf, affordable(step, step.domain.target)
+    rungs = part.max_rungs
+    while rungs > 1 and (sum(bracket_sizes(rungs, 0, part.eta)) > budget or rungs > at_target):
         rungs -= 1
     return rungs
 
@@ -99,10 +90,8 @@ def _affordable_rungs(part: Hyperband, step: Step) -> int:
 def _promoted(
     step: Step, below: list[Trial], above: list[Trial], size: int, box: Box, tag: tuple[int, int]
 ) -> Iterator[Candidate]:
-    completed, promoted = (
-        [trial for trial in below if trial.status == "completed"],
-        {trial.tag[2] for trial in above},
-    )
+    completed = [trial for trial in below if trial.status == "completed"]
+    promoted = {trial.tag[2] for trial in above}
     if not completed or len(above) >= size:
         return
     for trial in rank(step.problem, completed)[:size]:
@@ -117,9 +106,7 @@ def _by_density(part: BOHB, step: Step, boxes: list[Box], box: Box) -> list[Arra
     settled = [trial for trial in step.data.trials if trial.status != "pending"]
     X = step.data.inputs(settled)
     by_rung = [[settled[row] for row in np.flatnonzero(each.contains(X))] for each in boxes]
-    enough = [
-        trials for trials in by_rung if sum(trial.status == "completed" for trial in trials) >= least + 2
-    ]
+    enough = [rung for rung in by_rung if sum(trial.status == "completed" for trial in rung) >= least + 2]
     if not enough or step.rng.random() < part.random_share:
         return []
     ranked = rank(step.problem, [trial for trial in enough[-1] if trial.status == "completed"])

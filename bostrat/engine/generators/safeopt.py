@@ -24,15 +24,12 @@ def generate(step: Step, expand_for: int | None = None) -> Iterator[Candidate]:
     known = SafeSet.of(step)
     safe, unsafe = known.survey()
     assured = known.bound(safe, -1).max(initial=-np.inf) if len(safe) else -np.inf
-    safe = safe[step.candidates.is_new(safe)]
-    if not len(safe):
+    if not len(safe := safe[step.candidates.is_new(safe)]):
         return
     safe = safe[step.rng.permutation(len(safe))[: max(_MAX_SAFE, step.candidates.remaining)]]
     maximisers, expanding = known.bound(safe, 1) >= assured, expanders(known, safe, unsafe)
     while step.candidates.remaining and (free := step.candidates.is_new(safe)).any():
-        unsettled = step.tensor(
-            np.vstack([step.candidates.pending, step.data.inputs(step.data.with_status("failed"))])
-        )
+        unsettled = step.tensor(np.vstack([step.candidates.pending, step.data.failed]))
         with torch.no_grad():
             gp = known.gp
             gp = gp.condition_on_observations(unsettled, gp.marginals(unsettled)[0]) if len(unsettled) else gp

@@ -30,9 +30,8 @@ def latin_hypercube(step: Step) -> Iterator[Array]:
             size = max(step.strategy.design.initial, 1) if step.strategy.acquisition else whole_run
             step.state[_HYPERCUBE] = position, size
         start, size = step.state[_HYPERCUBE]
-        for quantiles in qmc.LatinHypercube(len(step.space.free), rng=_seed(step, start)).random(size)[
-            position - start :
-        ]:
+        hypercube = qmc.LatinHypercube(len(step.space.free), rng=_seed(step, start)).random(size)
+        for quantiles in hypercube[position - start :]:
             step.state[POSITION] += 1
             yield quantiles
 

@@ -27,12 +27,7 @@ def generate(part: TPE, step: Step) -> Iterator[Candidate]:
         return
     ranked = step.data.inputs(rank(step.problem, step.data.results))
     good, rest = np.split(ranked, [min(max(2, math.ceil(part.good_share * len(ranked))), _MAX_ROWS // 10)])
-    rest = np.vstack(
-        [
-            step.rng.permutation(rest)[:_MAX_ROWS],
-            step.data.inputs(step.data.with_status("failed")[-_MAX_ROWS:]),
-        ]
-    )
+    rest = np.vstack([step.rng.permutation(rest)[:_MAX_ROWS], step.data.failed[-_MAX_ROWS:]])
     narrowest = 1 / min(100, 1 + len(ranked))  # as in the paper, so that the kernels cannot collapse
     for _ in range(step.candidates.remaining):
         bad = np.vstack([rest, step.candidates.pending[-_MAX_ROWS:]])
@@ -44,21 +39,14 @@ def best_by_density(
 ) -> Array:
     """Draw around the good points, and give the new one with the best ratio of densities, if any is new."""
     if step.domain.listed is None:
-        steps = (
-            step.rng.standard_normal((part.samples, good.shape[1]))
-            * part.widening
-            * _bandwidth(good, narrowest)
-        )
-        around = step.rng.choice(good, part.samples) + steps
+        steps = step.rng.standard_normal((part.samples, good.shape[1])) * part.widening
+        around = step.rng.choice(good, part.samples) + steps * _bandwidth(good, narrowest)
         reflected = 1 - np.abs(1 - np.abs(around) % 2)
-        candidates, allowed = step.domain.project_to_feasible(reflected.clip(box.lower, box.upper), box)
-        candidates = candidates[allowed]
+        candidates = step.domain.allowed_near(box.clip(reflected), box)
     else:
         candidates = step.domain.sample(part.samples, box)
-    among_good, among_bad = (
-        log_density(candidates[:, ~step.domain.fidelity], each[:, ~step.domain.fidelity], narrowest)
-        for each in (good, bad)
-    )
+    kept = ~step.domain.fidelity
+    among_good, among_bad = (log_density(candidates[:, kept], X[:, kept], narrowest) for X in (good, bad))
     ranked = candidates[np.argsort(among_bad - among_good)]
     return np.asarray(ranked[step.candidates.is_new(ranked)][:1])
 
@@ -67,12 +55,10 @@ def log_density(points: Array, sample: Array, narrowest: float) -> Array:
     """A product of Gaussian kernels with Scott's bandwidths."""
     bandwidth = _bandwidth(sample, narrowest)
     exponents = -(((points[:, None] - sample) / bandwidth) ** 2).sum(-1) / 2
-    return np.asarray(
-        logsumexp(exponents, axis=1) - np.log(len(sample)) - np.log(bandwidth * math.sqrt(2 * math.pi)).sum()
-    )
+    log_volume = np.log(bandwidth * math.sqrt(2 * math.pi)).sum()
+    return np.asarray(logsumexp(exponents, axis=1) - np.log(len(sample)) - log_volume)
 
 
 def _bandwidth(sample: Array, narrowest: float) -> Array:
-    return np.asarray(
-        (1.06 * sample.std(axis=0) * len(sample) ** (-1 / (4 + sample.shape[1]))).clip(min=narrowest)
-    )
+    n, d = sample.shape
+    return np.asarray((1.06 * sample.std(axis=0) * n ** (-1 / (4 + d))).clip(min=narrowest))

@@ -29,17 +29,12 @@ def share_left(step: Step) -> float:
 def _fit_log_cost(step: Step) -> Function:
     problem = step.problem
     name = problem.measured_cost
-    if name and (
-        completed := [trial for trial in step.data.with_status("completed") if name in trial.values]
-    ):
+    if name and (completed := [each for each in step.data.with_status("completed") if name in each.values]):
         trials = [completed[-1 - row] for row in thin(len(completed), step.strategy.model.fit_rows)]
         paid = np.array([trial.values[name] for trial in trials])
         logs = np.log(paid.clip(min=_OVERHEAD**2 * paid.max() or 1.0))
-        gp, (transform,) = fit_dense(
-            step.strategy.model,
-            TrainingData("cost", step.data.inputs(trials), [OutcomeData.inferred(logs)]),
-            step,
-        )
+        data = TrainingData("cost", step.data.inputs(trials), [OutcomeData.inferred(logs)])
+        gp, (transform,) = fit_dense(step.strategy.model, data, step)
 
         def log_mean(X: Tensor) -> Tensor:
             """Of a log-normal."""
@@ -55,10 +50,7 @@ def _fit_log_cost(step: Step) -> Function:
 
     def log_cost(X: Tensor) -> Tensor:
         value, gradient = step.space.linearise(formula, X.numpy(force=True))
-        return (
-            (step.tensor(value) + (step.tensor(gradient) * (X - X.detach())).sum(-1))
-            .clamp_min(overhead)
-            .log()
-        )
+        cost = step.tensor(value) + (step.tensor(gradient) * (X - X.detach())).sum(-1)
+        return cost.clamp_min(overhead).log()
 
     return log_cost

@@ -31,29 +31,22 @@ class FailureClassifier:
 
     @classmethod
     def fit(cls, step: Step) -> FailureClassifier | None:
-        if not step.data.with_status("failed"):
+        """`None` until a trial has failed."""
+        if not len(step.data.failed):
             return None
-        completed, failed = (
-            [trials[-1 - row] for row in thin(len(trials), step.strategy.model.fit_rows // 2)]
-            for trials in (step.data.with_status("completed"), step.data.with_status("failed"))
-        )
+        limit = step.strategy.model.fit_rows // 2
+        completed, failed = (X[::-1][thin(len(X), limit)] for X in (step.data.completed, step.data.failed))
         labels = np.repeat([1.0, -1.0], [len(completed), len(failed)])
-        gp, (transform,) = fit_dense(
-            step.strategy.model,
-            TrainingData("survival", step.data.inputs(completed + failed), [OutcomeData.inferred(labels)]),
-            step,
-        )
+        data = TrainingData("survival", np.vstack([completed, failed]), [OutcomeData.inferred(labels)])
+        gp, (transform,) = fit_dense(step.strategy.model, data, step)
         return cls(gp, float(transform(0.0)), len(completed))
 
     def log_probability(self, X: Tensor) -> Tensor:
         """At each of `… × d` points."""
         mean, std = self.gp.marginals(X)
-        squared = squared_distance(self.gp.hyper.scaled(X), self.gp.hyper.scaled(self.gp.X))[0].clamp_min(
-            1e-14
-        )
-        to_success, to_failure = (
-            each.amin(-1).log() for each in squared.tensor_split([self.completed], dim=-1)
-        )
+        squared = squared_distance(self.gp.hyper.scaled(X), self.gp.hyper.scaled(self.gp.X))[0]
+        by_label = squared.clamp_min(1e-14).tensor_split([self.completed], dim=-1)
+        to_success, to_failure = (each.amin(-1).log() for each in by_label)
         by_neighbours = torch.nn.functional.logsigmoid(_SHARPNESS * (to_failure - to_success))
         by_gp: Tensor = torch.special.log_ndtr((mean - self.boundary) / std)[..., 0]
         return by_gp + by_neighbours.view_as(by_gp)

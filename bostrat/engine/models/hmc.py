@@ -52,10 +52,8 @@ def hamiltonian(
     like: dict[str, Any] = {"generator": generator, "dtype": position.dtype, "device": position.device}
     for step in range(steps):
         momentum, moved, slope = torch.randn(position.shape, **like), position, gradient
-        energy, leap = (
-            momentum.square().sum(1) / 2 - value,
-            size * (0.5 + torch.rand(len(position), 1, **like)),
-        )
+        energy = momentum.square().sum(1) / 2 - value
+        leap = size * (0.5 + torch.rand(len(position), 1, **like))
         for _ in range(_LEAPS):
             momentum = momentum + leap / 2 * slope
             moved = moved + (leap * momentum).clamp(-2, 2)  # a diverging chain must stay computable
@@ -64,10 +62,8 @@ def hamiltonian(
             momentum = momentum + leap / 2 * slope
         chance = (energy + reached - momentum.square().sum(1) / 2).clamp_max(0).exp().nan_to_num(0)
         accepted = torch.rand(len(position), **like) < chance
-        position, gradient = (
-            moved.where(accepted[:, None], position),
-            slope.where(accepted[:, None], gradient),
-        )
+        position = moved.where(accepted[:, None], position)
+        gradient = slope.where(accepted[:, None], gradient)
         value = reached.where(accepted, value)
         if step < steps / 2:
             size *= float((chance.mean() - _ACCEPTANCE).exp())

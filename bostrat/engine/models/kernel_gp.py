@@ -12,10 +12,10 @@ from botorch.models.transforms.input import ChainedInputTransform, InputTransfor
 from botorch.optim.fit import fit_gpytorch_mll_scipy
 from botorch.posteriors.fully_bayesian import MCMC_DIM, GaussianMixturePosterior
 from botorch.utils.constraints import LogTransformedInterval
-from gpytorch import priors
 from gpytorch.likelihoods import GaussianLikelihood
 from gpytorch.means import ConstantMean
 from gpytorch.mlls import ExactMarginalLogLikelihood, LeaveOneOutPseudoLikelihood
+from gpytorch.priors import LogNormalPrior, NormalPrior
 from torch import Tensor
 
 from bostrat.engine.internals import mark_ensemble
@@ -72,25 +72,19 @@ def build(part: KernelGP, step: Step, data: Dataset, kernel: str, batch: torch.S
         ordered = list(range(width))
     builder = Builder(part, step, width, batch)
     if part.input_warp and ordered:  # Kumaraswamy's distribution functions, as in Snoek et al. (2014)
-        shapes = {
-            f"concentration{i}_prior": builder.prior(priors.LogNormalPrior(0.0, 0.75**0.5)) for i in (0, 1)
-        }
+        shapes = {f"concentration{i}_prior": builder.prior(LogNormalPrior(0.0, 0.75**0.5)) for i in (0, 1)}
         cube = torch.tensor([[0.0], [1.0]]).expand(2, width)
         transforms["warp"] = Warp(width, ordered, batch_shape=batch, bounds=cube, **shapes)  # type: ignore[arg-type]
-    noise = GaussianLikelihood(
-        builder.prior(priors.LogNormalPrior(-4.0, 1.0)),
-        LogTransformedInterval(
-            max(part.noise_floor, _LEAST_NOISE), 10.0, initial_value=max(0.01, 2 * part.noise_floor)
-        ),
-        batch,
-    )
+    floor, initial = max(part.noise_floor, _LEAST_NOISE), max(0.01, 2 * part.noise_floor)
+    bounds = LogTransformedInterval(floor, 10.0, initial_value=initial)
+    noise = GaussianLikelihood(builder.prior(LogNormalPrior(-4.0, 1.0)), bounds, batch)
     model = (_Ensemble if batch else SingleTaskGP)(
         data.X.expand(*batch, -1, -1),
         data.Y.expand(*batch, -1, -1),
         None if data.Yvar is None else data.Yvar.expand(*batch, -1, -1),
         likelihood=noise if data.Yvar is None else None,
         covar_module=builder.kernel(parse_kernel(kernel)),
-        mean_module=ConstantMean(builder.prior(priors.NormalPrior(0.0, 2.0)), batch_shape=batch),
+        mean_module=ConstantMean(builder.prior(NormalPrior(0.0, 2.0)), batch_shape=batch),
         outcome_transform=None,
         input_transform=ChainedInputTransform(**transforms).to(data.X) if transforms else None,
     )
@@ -101,15 +95,13 @@ def build(part: KernelGP, step: Step, data: Dataset, kernel: str, batch: torch.S
 def _fitted(part: KernelGP, step: Step, data: Dataset, kernel: str) -> SingleTaskGP:
     """The best of a fit from the usual start and of those from random ones."""
     score = LeaveOneOutPseudoLikelihood if part.fit == "loo" else ExactMarginalLogLikelihood
-    fits = []
+    options, fits = {"maxiter": part.fit_iterations, "ftol": _TOLERANCE}, []
     for attempt in range(1 + part.fit_restarts):
         model = build(part, step, data, kernel, torch.Size())
         if attempt:
             for parameter in model.covar_module.parameters():
                 parameter.data += torch.randn_like(parameter) / 2
-        result = fit_gpytorch_mll_scipy(
-            score(model.likelihood, model), options={"maxiter": part.fit_iterations, "ftol": _TOLERANCE}
-        )
+        result = fit_gpytorch_mll_scipy(score(model.likelihood, model), options=options)
         fits.append((np.nan_to_num(result.fval, nan=np.inf), model))
     return min(fits, key=lambda fit: fit[0])[1]
 

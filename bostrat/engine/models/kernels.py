@@ -25,6 +25,8 @@ _LENGTHSCALES = (0.025, 1e3)
 
 @dataclass(frozen=True)
 class Builder:
+    """Makes the kernels and priors of `part`, over `width` inputs and for a `batch` of GPs."""
+
     part: KernelGP
     step: Step
     width: int
@@ -53,13 +55,11 @@ class Builder:
             raise BostratError(f"the kernel {name}({', '.join(factor.names)}) has no parameter that varies")
         if name != "fidelity":
             return self._base(name, np.flatnonzero(chosen).tolist())
-        columns, others = (
-            np.flatnonzero(each).tolist()
-            for each in (self.step.domain.fidelity, chosen & ~self.step.domain.fidelity)
-        )
-        basis = FidelityBasis(
-            self.step.tensor(self.step.domain.target[columns]), batch_shape=self.batch, active_dims=columns
-        )
+        domain = self.step.domain
+        columns = np.flatnonzero(domain.fidelity).tolist()
+        others = np.flatnonzero(chosen & ~domain.fidelity).tolist()
+        target = self.step.tensor(domain.target[columns])
+        basis = FidelityBasis(target, batch_shape=self.batch, active_dims=columns)
         return basis * self._base("matern52", others) if others else basis
 
     def _base(self, name: str, columns: list[int]) -> Kernel:
@@ -77,28 +77,21 @@ class Builder:
         shared |= {"ard_num_dims": d, **self._lengthscale(d)}
         if name == "periodic":
             return kernels.PeriodicKernel(**shared, **self._positive("period_length", 0.5, 1.0, reach=50))
-        return (
-            kernels.RBFKernel(**shared)
-            if name == "rbf"
-            else kernels.MaternKernel(_SMOOTHNESS[name], **shared)
-        )
+        if name == "rbf":
+            return kernels.RBFKernel(**shared)
+        return kernels.MaternKernel(_SMOOTHNESS[name], **shared)
 
     def _lengthscale(self, d: int) -> dict[str, Any]:
         """Hvarfner et al. (2024), or the fixed prior that came before. It starts at the mode."""
         scaled = priors.LogNormalPrior(math.sqrt(2) + math.log(d) / 2, math.sqrt(3))
         prior = scaled if self.part.prior == "scaled" else priors.GammaPrior(2.4, 2.7)
-        return {
-            "lengthscale_prior": self.prior(prior),
-            "lengthscale_constraint": LogTransformedInterval(*_LENGTHSCALES, initial_value=float(prior.mode)),
-        }
+        bounds = LogTransformedInterval(*_LENGTHSCALES, initial_value=float(prior.mode))
+        return {"lengthscale_prior": self.prior(prior), "lengthscale_constraint": bounds}
 
     def _positive(self, name: str, median: float, spread: float, reach: float = 1e4) -> dict[str, Any]:
-        return {
-            f"{name}_prior": self.prior(priors.LogNormalPrior(math.log(median), spread)),
-            f"{name}_constraint": LogTransformedInterval(
-                median / reach, median * reach, initial_value=median
-            ),
-        }
+        prior = self.prior(priors.LogNormalPrior(math.log(median), spread))
+        bounds = LogTransformedInterval(median / reach, median * reach, initial_value=median)
+        return {f"{name}_prior": prior, f"{name}_constraint": bounds}
 
 
 class Centred(kernels.LinearKernel):  # type: ignore[misc]
@@ -147,10 +140,8 @@ class Spherical(_OfFeatures):
     def features(self, x: Tensor) -> Tensor:
         squared_scale = self.radius.sigmoid() * (2 * self.lengthscale).pow(-2).sum(-1, keepdim=True)
         z = (x - 0.5) / (self.lengthscale * squared_scale.sqrt())
-        norm, (constant, linear) = (
-            z.square().sum(-1, keepdim=True),
-            self.logits.softmax(-1).sqrt().split(1, -1),
-        )
+        norm = z.square().sum(-1, keepdim=True)
+        constant, linear = self.logits.softmax(-1).sqrt().split(1, -1)
         projected = torch.cat([2 * z, norm - 1], dim=-1) / (norm + 1)
         return torch.cat([constant.expand_as(norm), linear * projected], dim=-1)
 

@@ -2,7 +2,8 @@
 
 Departures: each related task is a further input of the default GP, which is 1 in its rows, so that its
 lengthscale sets how far the tasks correlate. Its objectives are first moved to this task's mean and spread,
-as its own GP predicts them at this task's points. BoTorch's `MultiTaskGP` cannot share a warp between tasks.
+as its own GP predicts them at this task's points. BoTorch's `MultiTaskGP` cannot share an outcome
+transform between tasks.
 """
 
 from dataclasses import replace
@@ -28,10 +29,8 @@ def fit(part: MultitaskGP, data: TrainingData, step: Step) -> FittedModel:
     if not step.data.borrowed:
         return fit_default(part, data, step)
     inputs, pooled = pooled_with_tasks(part, step, data.X, dict(enumerate(data.outcomes)))
-    (gp, transforms), (n, d) = (
-        fit_with_missing(part, TrainingData(data.key, inputs, pooled), step),
-        data.X.shape,
-    )
+    gp, transforms = fit_with_missing(part, TrainingData(data.key, inputs, pooled), step)
+    n, d = data.X.shape
     own = Rescaled(gp, lambda X: torch.nn.functional.pad(X, (0, inputs.shape[1] - d)))
     with torch.no_grad():
         values = estimates(part, gp.Y[:n], gp.Y_noise[:n], own.marginals(gp.X[:n, :d])[0])
@@ -43,23 +42,19 @@ def pooled_with_tasks(
 ) -> tuple[Array, list[OutcomeData]]:
     """This task's rows, and then the borrowed ones. `outcomes` are by position, the objectives first."""
     tasks = related_tasks(step)
-    tasks = [
-        Related(*(each[thin(len(each), part.borrowed_rows // len(tasks))] for each in task)) for task in tasks
-    ]
+    limit = part.borrowed_rows // max(len(tasks), 1)
+    tasks = [Related(*(each[thin(len(each), limit)] for each in task)) for task in tasks]
     labels = np.repeat(np.eye(len(tasks) + 1)[:, 1:], [len(X), *(len(task.X) for task in tasks)], axis=0)
     inputs = np.hstack([np.vstack([X, *(task.X for task in tasks)]), labels])
     pooled = []
     for column, own in outcomes.items():
         lent = [
-            _aligned(part, step, f"task {at} {column}", task, column, X, own) for at, task in enumerate(tasks)
+            _aligned(part, step, f"task {i} {column}", each, column, X, own) for i, each in enumerate(tasks)
         ]
         values, blank = np.concatenate([own.values, *lent]), (0, len(inputs) - len(X))
         projected = None if own.projected is None else np.pad(own.projected, blank)
-        pooled.append(
-            replace(
-                own, values=values, std=np.pad(own.std, blank, constant_values=np.nan), projected=projected
-            )
-        )
+        std = np.pad(own.std, blank, constant_values=np.nan)
+        pooled.append(replace(own, values=values, std=std, projected=projected))
     return inputs, pooled
 
 
@@ -70,7 +65,7 @@ def _aligned(
     values = task.Y[:, column] if column < task.Y.shape[1] else np.full(len(task.X), np.nan)
     if min((present := ~np.isnan(values)).sum(), own.present.sum()) < 2:
         return np.full(len(values), np.nan)
-    outcome = replace(OutcomeData.inferred(values[present]), role=own.role)
+    outcome = OutcomeData.inferred(values[present], own.role)
     gp, (transform,) = fit_dense(part, TrainingData(key, task.X[present], [outcome]), step)
     with torch.no_grad():
         theirs = transform.inverse(gp.marginals(step.tensor(X[own.present]))[0][:, 0].numpy(force=True))

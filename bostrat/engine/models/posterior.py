@@ -96,10 +96,11 @@ class GaussianModel(GPyTorchModel, FantasizeMixin):
         """A variance per output."""
 
     def latent(self, X: Tensor) -> LazyPosterior:
+        """The noise-free posterior at `… × q × d` points."""
         raise NotImplementedError
 
     def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        """The `… × m` mean and deviation at each of `… × d` points alone. An ensemble counts as a mixture."""
+        """The `… × m` mean and standard deviation at each of `… × d` points. An ensemble is a mixture."""
         posterior = self.latent(X)  # as one set, or GPyTorch would copy its caches for every point
         mean, variance = posterior.mean, posterior.variance
         if is_ensemble(self):
@@ -221,17 +222,15 @@ class Conditioned(GaussianModel):
 
     def latent(self, X: Tensor) -> LazyPosterior:
         q, batch = X.shape[-2], torch.broadcast_shapes(X.shape[:-2], self.X.shape[:-2])
-        joint = self.parent.latent(
-            torch.cat([X.expand(*batch, -1, -1), self.X.expand(*batch, -1, -1)], dim=-2)
-        )
+        points = torch.cat([X.expand(*batch, -1, -1), self.X.expand(*batch, -1, -1)], dim=-2)
+        joint = self.parent.latent(points)
         covariance = joint.covariance()
         Y, noise = (each.unsqueeze(-3) if is_ensemble(self) else each for each in (self.Y, self.Y_noise))
         root = psd_safe_cholesky(covariance[..., q:, q:] + torch.diag_embed(noise.mT))
         gain = torch.linalg.solve_triangular(root, covariance[..., q:, :q], upper=False)
-        surprise = torch.linalg.solve_triangular(
-            root, (Y - joint.mean[..., q:, :]).mT.unsqueeze(-1), upper=False
-        )
-        mean = joint.mean[..., :q, :] + (gain * surprise).sum(-2).mT
+        residual = (Y - joint.mean[..., q:, :]).mT.unsqueeze(-1)
+        whitened = torch.linalg.solve_triangular(root, residual, upper=False)
+        mean = joint.mean[..., :q, :] + (gain * whitened).sum(-2).mT
         remaining = covariance[..., :q, :q] - gain.mT @ gain
         return LazyPosterior(mean, lambda: remaining.diagonal(dim1=-2, dim2=-1).mT, lambda: remaining)
 
@@ -250,6 +249,4 @@ def _covariance(posterior: Any) -> Tensor:
     full: Tensor = distribution.covariance_matrix
     if is_interleaved(distribution):
         return torch.stack([full[..., output::m, output::m] for output in range(m)], dim=-3)
-    return torch.stack(
-        [full[..., start : start + q, start : start + q] for start in range(0, m * q, q)], dim=-3
-    )
+    return torch.stack([full[..., at : at + q, at : at + q] for at in range(0, m * q, q)], dim=-3)

@@ -55,9 +55,8 @@ class PreferenceModel:
             outputscale_constraint=LogTransformedInterval(1e-2, 1e3, initial_value=7.0),
         )
         points = (_described(step, ids.tolist()) - low) / span
-        gp = PairwiseGP(
-            points, torch.as_tensor(rows.reshape(-1, 2), device=low.device), covar_module=kernel.to(low)
-        )
+        comparisons = torch.as_tensor(rows.reshape(-1, 2), device=low.device)
+        gp = PairwiseGP(points, comparisons, covar_module=kernel.to(low))
         if not step.problem.compared:
             gp.mean_module = _Rising()
         mll = PairwiseLaplaceMarginalLogLikelihood(gp.likelihood, gp)
@@ -74,10 +73,8 @@ class PreferenceModel:
 
     def mean(self, features: Tensor) -> Tensor:
         """The utility at each of `… × d` rows. BoTorch's posterior would solve a system for every one."""
-        rows = features.reshape(-1, features.shape[-1])
-        mean: Tensor = (
-            self.gp.mean_module(rows) + self.gp.covar_module(rows, self.gp.datapoints) @ self._weights
-        )
+        gp, rows = self.gp, features.reshape(-1, features.shape[-1])
+        mean: Tensor = gp.mean_module(rows) + gp.covar_module(rows, gp.datapoints) @ self._weights
         return mean.view(features.shape[:-1])
 
     def std(self, features: Tensor) -> Tensor:
@@ -108,7 +105,6 @@ def _gentle(objectives: int) -> RBFKernel:
 
 def _described(step: Step, ids: Sequence[int]) -> Tensor:
     trials = [step.data.history[each] for each in ids]
-    measured = [trial.values for trial in trials]
-    return step.tensor(
-        step.data.inputs(trials) if step.problem.compared else utilities(step.problem, measured)
-    )
+    if step.problem.compared:
+        return step.tensor(step.data.inputs(trials))
+    return step.tensor(utilities(step.problem, [trial.values for trial in trials]))

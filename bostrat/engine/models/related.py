@@ -20,7 +20,8 @@ class Related(NamedTuple):
 
 
 def related_tasks(step: Step) -> list[Related]:
-    problem, tasks = step.problem, []
+    """Those of the borrowed tasks that have a row which this problem can read."""
+    problem, objectives, tasks = step.problem, step.problem.objectives.items(), []
     for lent in step.data.borrowed.values():
         rows = []
         for row in lent:
@@ -28,9 +29,6 @@ def related_tasks(step: Step) -> list[Related]:
                 rows.append(row | step.space.accept(row))
         if rows:
             order = np.argsort(-merit(filled(utilities(problem, rows))), kind="stable")
-            Y = [
-                [each.sign * row.get(name, np.nan) for name, each in problem.objectives.items()]
-                for row in rows
-            ]
+            Y = [[each.sign * row.get(name, np.nan) for name, each in objectives] for row in rows]
             tasks.append(Related(step.space.encode(rows)[order], np.array(Y)[order]))
     return tasks

@@ -1,7 +1,7 @@
-"""Which points are safe, under the priors that the problem declares. Nothing is fitted, warped or thinned.
+"""Which points are safe, under the priors that the problem declares. Nothing is fitted or transformed.
 
-Given all earlier results, a point's outcome is normal, so a bound of Φ⁻¹(1 − risk/limits) deviations keeps
-each trial's chance of harm within `risk`, on any domain and in any batch.
+Given all earlier results, a point's outcome is normal, so a bound of Φ⁻¹(1 − risk/limits) standard deviations
+keeps each trial's chance of harm within `risk`, on any domain and in any batch.
 """
 
 import math
@@ -14,6 +14,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
+from bostrat.engine.domain import Box
 from bostrat.engine.models.dense.gp import DenseGP
 from bostrat.engine.models.dense.kernel import Hyperparameters
 from bostrat.engine.models.dense.missing import UNSEEN
@@ -27,13 +28,13 @@ from bostrat.problem.trials import breaches
 
 _FLOOR = 1e-8
 _DISCREDITED, _IMPOSSIBLE = 2.0, 3.0
-"""In deviations: how far past a limit a start may seem, and a breach may lie beyond its prediction."""
+"""In standard deviations: how far past a limit a start may seem, and a breach may lie beyond its forecast."""
 _NEIGHBOURS, _MAX_LISTED, _CHUNK = 2000, 100_000, 2000
 
 
 @dataclass(frozen=True)
 class SafeSet:
-    """Outputs are the problem's criteria, in prior deviations from the prior mean."""
+    """Outputs are the problem's criteria, standardised by the prior."""
 
     step: Step
     safety: Safety
@@ -45,7 +46,7 @@ class SafeSet:
 
     @property
     def beta(self) -> float:
-        """How many deviations the bounds lie from the mean."""
+        """How many standard deviations the bounds lie from the mean."""
         return float(stats.norm.isf(self.safety.risk / len(self.step.problem.limits)))
 
     @cached_property
@@ -56,24 +57,21 @@ class SafeSet:
     @cached_property
     def gp(self) -> DenseGP:
         step, problem, trials = self.step, self.step.problem, self._measured
-        beliefs = [self.safety.prior[name] for name in problem.criteria]
-        rough = step.tensor([belief.kernel == "matern52" for belief in beliefs])
-        lengthscales = step.tensor(np.array([belief.unit_lengthscales(step.space) for belief in beliefs]))
-        hyper = Hyperparameters(
-            lengthscales, torch.ones_like(rough), rough, 1 - rough, torch.zeros_like(rough)
-        )
+        priors = [self.safety.prior[name] for name in problem.criteria]
+        rough = step.tensor([prior.kernel == "matern52" for prior in priors])
+        lengthscales = step.tensor(np.array([prior.unit_lengthscales(step.space) for prior in priors]))
+        ones, zeros = torch.ones_like(rough), torch.zeros_like(rough)
+        hyper = Hyperparameters(lengthscales, ones, detail=rough, trend=1 - rough, mean=zeros)
         # One unseen row, so that there is a model before any result.
-        Y, noise = np.zeros((len(trials) + 1, len(beliefs))), np.full((len(trials) + 1, len(beliefs)), UNSEEN)
-        for column, name in enumerate(problem.criteria):
+        Y, noise = np.zeros((len(trials) + 1, len(priors))), np.full((len(trials) + 1, len(priors)), UNSEEN)
+        usual = []
+        for column, (name, prior) in enumerate(zip(problem.criteria, priors, strict=True)):
             outcome = outcome_data(problem, trials, name, "linear")
             rows = np.flatnonzero(outcome.present)
             Y[rows, column] = self._standard(name, outcome.values[rows])
-            noise[rows, column] = (outcome.std[rows] / beliefs[column].deviation) ** 2 + _FLOOR
+            noise[rows, column] = (outcome.std[rows] / prior.deviation) ** 2 + _FLOOR
+            usual.append(((problem.noise_level(name) or 0) / prior.deviation) ** 2)
         X = np.vstack([step.data.inputs(trials), np.zeros(step.space.width)])
-        usual = [
-            ((problem.noise_level(name) or 0) / self.safety.prior[name].deviation) ** 2
-            for name in problem.criteria
-        ]
         return DenseGP(step.tensor(X), step.tensor(Y), step.tensor(noise), hyper, step.tensor(usual) + _FLOOR)
 
     @cached_property
@@ -86,12 +84,10 @@ class SafeSet:
         """The declared ones, less any at which a trial has failed or broken a limit."""
         step, X = self.step, self.step.space.encode(self.safety.starts(self.step.space))
         harmed = breaches(step.problem, self._measured) + step.data.with_status("failed")
-        places = step.space.encode(
-            [each for trial in harmed for each in (trial.params, trial.suggested) if each]
-        )
-        return (
-            np.asarray(X[~_among(X, places) & (self._inside(X) > -_DISCREDITED).all(axis=1)]) if len(X) else X
-        )
+        places = step.space.encode([row for each in harmed for row in (each.params, each.suggested) if row])
+        if not len(X):
+            return X
+        return np.asarray(X[~_among(X, places) & (self._inside(X) > -_DISCREDITED).all(axis=1)])
 
     def check_prior(self) -> None:
         """A breach that the prior had all but ruled out shows that it promises nothing."""
@@ -112,23 +108,18 @@ class SafeSet:
 
     def margins(self, mean: Tensor) -> Tensor:
         """`… × limits`: how far inside each limit the mean lies."""
-        limits = self.step.problem.limits
-        thresholds = self.step.tensor(
-            [float(self._standard(each.outcome, each.threshold)) for each in limits]
-        )
-        return self.step.tensor([each.side for each in limits]) * (mean[..., self.limited] - thresholds)
+        step, limits = self.step, self.step.problem.limits
+        thresholds = step.tensor([float(self._standard(each.outcome, each.threshold)) for each in limits])
+        return step.tensor([each.side for each in limits]) * (mean[..., self.limited] - thresholds)
 
     def assurance(self, X: Array) -> Array:
-        """`len(X) × limits`: those margins in deviations. A start is sure, and nowhere near a failure is."""
+        """`len(X) × limits`: those margins, standardised. A start is sure, and nowhere near a failure is."""
         inside = np.where(_among(X, self.starts)[:, None], np.inf, self._inside(X))
-        if failed := self.step.data.with_status("failed"):
+        if len(failed := self.step.data.failed):
             scale = self.gp.hyper.lengthscale[self.limited].amin(0).numpy(force=True)
-            harmless = np.vstack(
-                [self.starts, self.step.data.inputs(self.step.data.with_status("completed"))]
-            )
             to_harmless, to_failed = (
                 cdist(X / scale, rows / scale).min(axis=1, initial=np.inf)
-                for rows in (harmless, self.step.data.inputs(failed))
+                for rows in (np.vstack([self.starts, self.step.data.completed]), failed)
             )
             inside[to_failed <= to_harmless] = -np.inf
         return inside
@@ -153,40 +144,30 @@ class SafeSet:
         if domain.listed is not None:
             X = np.vstack([self.starts, domain.sample(_MAX_LISTED, box)])
         else:
-            known = np.vstack([self.starts, step.data.inputs(step.data.with_status("completed"))]).clip(
-                box.lower, box.upper
-            )
-            X = known
-            if len(known):
-                start_points, ordered = step.rng.choice(known, _NEIGHBOURS), step.space.ordered
-                reach = (
-                    self.gp.hyper.lengthscale.amin(0).numpy(force=True)
-                    * ordered
-                    / math.sqrt(max(ordered.sum(), 1))
-                )
-                steps = step.rng.standard_normal(start_points.shape) * 50 ** -step.rng.random(
-                    (_NEIGHBOURS, 1)
-                )
-                X = np.vstack([known, start_points + steps * reach, domain.perturb(start_points[::4], box)])
-            X, allowed = domain.project_to_feasible(
-                np.vstack([X, domain.draw(256, box)]).clip(box.lower, box.upper), box
-            )
-            X = X[allowed]
+            known = box.clip(np.vstack([self.starts, step.data.completed]))
+            X = np.vstack([known, *self._near(known, box), domain.draw(256, box)])
+            X = domain.allowed_near(box.clip(X), box)
         X = X[box.contains(X)]
         safe = (self.assurance(X) > self.beta).all(axis=1)
         return X[safe], X[~safe]
 
+    def _near(self, known: Array, box: Box) -> list[Array]:
+        """Points within about a lengthscale of the `known` ones, and some at other levels."""
+        if not len(known):
+            return []
+        rng, ordered = self.step.rng, self.step.space.ordered
+        start_points, lengthscale = rng.choice(known, _NEIGHBOURS), self.gp.hyper.lengthscale.amin(0)
+        reach = lengthscale.numpy(force=True) * ordered / math.sqrt(max(ordered.sum(), 1))
+        steps = rng.standard_normal(start_points.shape) * 50 ** -rng.random((_NEIGHBOURS, 1))
+        return [start_points + steps * reach, self.step.domain.perturb(start_points[::4], box)]
+
     def _standard(self, outcome: str, values: Array | float) -> Array:
-        belief, mean = self.safety.prior[outcome], self.safety.prior[outcome].mean
+        prior, mean = self.safety.prior[outcome], self.safety.prior[outcome].mean
         if mean is None:  # an objective without a limit plays no part in safety, so its first result will do
             thresholds = [limit.threshold for limit in self.step.problem.limits if limit.outcome == outcome]
-            measured = [
-                trial.values[outcome]
-                for trial in self.step.data.with_status("completed")
-                if outcome in trial.values
-            ]
-            mean = [*thresholds, *measured, 0.0][0]
-        return np.asarray((values - mean) / belief.deviation)
+            results = (trial.values for trial in self.step.data.with_status("completed"))
+            mean = [*thresholds, *(each[outcome] for each in results if outcome in each), 0.0][0]
+        return np.asarray((values - mean) / prior.deviation)
 
 
 def _among(X: Array, rows: Array) -> Array:

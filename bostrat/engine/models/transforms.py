@@ -9,11 +9,11 @@ from scipy import special, stats
 from bostrat.problem.expression import Array
 
 Role = Literal["objective", "constraint", "linear"]
-"""An objective is better when larger; a constraint holds at 0 or below; "linear" is never bent."""
+"""An objective is better when larger; a constraint holds at 0 or below; "linear" is only rescaled."""
 
 _PENALTY_GAP = 1e3
 _NOISE_WIDTHS = 30
-_LEAST_TO_BEND, _SKEWED = 4, 0.4
+_LEAST_FOR_NONLINEAR, _SKEWED = 4, 0.4
 _LARGEST_EXPONENT = 300.0
 _TIE = 1e-12
 """Values this close, relative to their size, differ by rounding alone."""
@@ -21,7 +21,14 @@ _TIE = 1e-12
 
 @dataclass(frozen=True)
 class OutcomeTransform:
-    """`bend`, then standardisation. Values outside `clip` count as at its ends."""
+    """A linear map, to which subclasses add a nonlinear step.
+
+    Attributes:
+        clip: Values outside this range count as at its ends.
+        unit: They are divided by this before the nonlinear step.
+        shift: After it, this is subtracted.
+        scale: And the difference is divided by this.
+    """
 
     clip: tuple[float, float]
     unit: float
@@ -32,20 +39,19 @@ class OutcomeTransform:
         return np.asarray((self._forward(np.clip(values, *self.clip) / self.unit) - self.shift) / self.scale)
 
     def inverse(self, warped: Array) -> Array:
+        """From a model's values back to the outcome's."""
         return self._backward(warped * self.scale + self.shift) * self.unit
 
     def slope(self, values: Array) -> Array:
-        return np.asarray(
-            self._forward_slope(np.clip(values, *self.clip) / self.unit) / self.scale / self.unit
-        )
+        """The map's derivative at these values of the outcome."""
+        inner = np.clip(values, *self.clip) / self.unit
+        return np.asarray(self._forward_slope(inner) / self.scale / self.unit)
 
     def standardised(self, values: Array) -> OutcomeTransform:
+        """This map, with the shift and scale that standardise `values`."""
         transformed = self(values)
-        return replace(
-            self,
-            shift=float(transformed.mean()),
-            scale=float(transformed.std()) if np.ptp(transformed) > 0 else 1.0,
-        )
+        scale = float(transformed.std()) if np.ptp(transformed) > 0 else 1.0
+        return replace(self, shift=float(transformed.mean()), scale=scale)
 
     def _forward(self, values: Array) -> Array:
         return values
@@ -112,10 +118,8 @@ class YeoJohnson(OutcomeTransform):
         return np.asarray(np.sign(x) * special.boxcox1p(np.abs(x), self._powers(x)))
 
     def _backward(self, transformed: Array) -> Array:
-        return np.asarray(
-            self.centre
-            + np.sign(transformed) * special.inv_boxcox1p(np.abs(transformed), self._powers(transformed))
-        )
+        size = special.inv_boxcox1p(np.abs(transformed), self._powers(transformed))
+        return np.asarray(self.centre + np.sign(transformed) * size)
 
     def _forward_slope(self, values: Array) -> Array:
         x = values - self.centre
@@ -123,7 +127,7 @@ class YeoJohnson(OutcomeTransform):
 
 
 def candidate_transforms(values: Array, X: Array, role: Role, noise: float = 0.0) -> list[OutcomeTransform]:
-    """The warps to choose among. The first is linear, and none bends within the known `noise`."""
+    """Those to choose among. The first is linear, and each is nearly so within the known `noise`."""
     if role == "constraint":
         clip = (-np.inf, -_penalty_floor(-values, X, at_most=0.0))
     else:
@@ -144,29 +148,31 @@ def candidate_transforms(values: Array, X: Array, role: Role, noise: float = 0.0
 def unbounded_transforms(
     values: Array, X: Array, role: Role, noise: float, typical: Array
 ) -> list[OutcomeTransform]:
-    """Warps for what users see: none has a ceiling, and the goal plays no part. The first is linear.
+    """Transforms for what users see: none has a ceiling, and the goal plays no part. The first is linear.
 
     The rows in `typical` say how the values are spread.
     """
-    linear, *transformed = candidate_transforms(
-        values, X, "constraint" if role == "constraint" else "linear", noise
-    )
-    kept, scales = values.clip(*linear.clip), []
+    transforms = candidate_transforms(values, X, "constraint" if role == "constraint" else "linear", noise)
+    clip = transforms[0].clip
+    kept, scales = values.clip(*clip), []
     for end in (kept.min(), kept.max()):
         distances = np.abs(kept[typical] - end)
-        if len(apart := distances[distances > _TIE * np.abs(kept).max()]) < _LEAST_TO_BEND:
+        if len(apart := distances[distances > _TIE * np.abs(kept).max()]) < _LEAST_FOR_NONLINEAR:
             continue
         if (gap := np.median(apart)) < _SKEWED * apart.max():  # the tail lies at the other end
             scales += [(end, share * gap) for share in (1.0, 0.1)]
     sizes = np.abs(kept[typical])
-    if (kept.min() > 0 or kept.max() < 0) and sizes.max() > 3 * sizes.min() and len(sizes) > _LEAST_TO_BEND:
+    if (
+        (kept.min() > 0 or kept.max() < 0)
+        and sizes.max() > 3 * sizes.min()
+        and len(sizes) > _LEAST_FOR_NONLINEAR
+    ):
         # A logarithm, for all the values that can be expected.
         scales.append((0.0, max(sizes.min(), np.quantile(sizes, 0.25) / 10) / 10))
     for centre, width in dict.fromkeys((centre, max(width, 3 * noise)) for centre, width in scales):
-        transformed.append(
-            AsinhTransform(linear.clip, float(width), centre=float(centre / width)).standardised(values)
-        )
-    return [linear, *transformed]
+        asinh = AsinhTransform(clip, float(width), centre=float(centre / width))
+        transforms.append(asinh.standardised(values))
+    return transforms
 
 
 def _penalty_floor(values: Array, X: Array, at_most: float = np.inf) -> float:

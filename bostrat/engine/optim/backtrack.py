@@ -1,8 +1,8 @@
 """A complete search for allowed points: depth first, with interval bounds that cut off hopeless branches."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -69,11 +69,10 @@ class BacktrackingSearch:
             if node.depth < len(self._order):
                 self._branch(node)
                 continue
-            X = np.where(self._space.continuous, self._domain.draw(len(node.X), self._box), node.X)
-            if self._space.continuous.any():
-                X, allowed = self._domain.project_to_feasible(
-                    X, self._box.with_fixed_features(~self._space.continuous, X)
-                )
+            reals = self._space.continuous
+            X = np.where(reals, self._domain.draw(len(node.X), self._box), node.X)
+            if reals.any():
+                X, allowed = self._domain.project_to_feasible(X, self._box.with_fixed_features(~reals, X))
                 self.effort -= len(X) + 100 * len(self._space.constraints)
             else:
                 allowed = self._space.feasible(X := self._space.snap(X))
@@ -98,9 +97,8 @@ class BacktrackingSearch:
             self._stack.append(node[most:])
             node = node[:most]
         edges = node.first[:, None] + (node.last - node.first + 1)[:, None] * np.arange(parts + 1) // parts
-        node = _Node(
-            node.depth, node.X.repeat(parts, axis=0), edges[:, :-1].ravel(), edges[:, 1:].ravel() - 1
-        )
+        first, last = edges[:, :-1].ravel(), edges[:, 1:].ravel() - 1
+        node = _Node(node.depth, node.X.repeat(parts, axis=0), first, last)
         node = node[self._domain.rng.permutation(np.flatnonzero(node.first <= node.last))]
         node.X[:, self._space.blocks[name]] = parameter.levels(node.first)
         decided = parts == longest
@@ -121,28 +119,22 @@ class BacktrackingSearch:
         ranges = {each: self._ranges[each] for each in names & (undecided | unsure) if each in self._ranges}
         if name in ranges and not decided:
             parameter = space.parameters[name]
-            ranges[name] = (
-                parameter.column(parameter.levels(node.first)),
-                parameter.column(parameter.levels(node.last)),
-            )
+            low, high = (parameter.column(parameter.levels(end)) for end in (node.first, node.last))
+            ranges[name] = low, high
         for each in ranges.keys() & off.keys():
-            low, high = ranges[each]
-            ranges[each] = (
-                np.where(off[each], np.minimum(low, 0), low),
-                np.where(off[each], np.maximum(high, 0), high),
-            )
+            least, most = ranges[each]  # a parameter that is switched off counts as 0
+            least = np.where(off[each], np.minimum(least, 0), least)
+            ranges[each] = least, np.where(off[each], np.maximum(most, 0), most)
         columns = space.columns(X, names - undecided - unsure)
         for constraint in constraints:
             if columns.keys() >= set(constraint.names):
                 possible &= constraint.allows(columns, off)
             else:
-                possible &= constraint.may_hold(
-                    functools.partial(can_be, columns=columns, ranges=ranges), off
-                )
+                possible &= constraint.may_hold(partial(can_be, columns=columns, ranges=ranges), off)
         self.effort -= 1 + X.size // 10_000 + sum(len(each.names) for each in constraints)
         return possible
 
-    @functools.cached_property
+    @cached_property
     def _ranges(self) -> dict[str, Interval]:
         """The least and greatest value of each constrained number."""
         ranges: dict[str, Interval] = {}

@@ -30,9 +30,8 @@ def min_conflicts(space: Space, X: Array, lower: Array, upper: Array, rng: np.ra
             movable = (lower[:, block] < upper[:, block]).any(axis=1) & ~off.get(name, np.False_)
             if not len(rows := np.flatnonzero(broken[naming[name]].any(axis=0) & movable)):
                 continue
-            options, distance = _options(
-                parameter, X[rows, block], lower[rows, block], upper[rows, block], rng
-            )
+            here = rows, block
+            options, distance = _options(parameter, X[here], lower[here], upper[here], rng)
             distinct, inverse = np.unique(options, return_inverse=True)
             values = parameter.column(parameter.levels(distinct))[inverse].reshape(options.shape)
             constraints = [space.constraints[at] for at in naming[name]]
@@ -41,7 +40,7 @@ def min_conflicts(space: Space, X: Array, lower: Array, upper: Array, rng: np.ra
             absent = {each: off[each][rows, None] for each in needed & off.keys()}
             conflicts = np.array([~each.allows(tried, absent) for each in constraints])
             best = np.arange(len(rows)), (conflicts.sum(axis=0) + distance).argmin(axis=1)
-            X[rows, block], columns[name][rows] = parameter.levels(options[best]), values[best]
+            X[here], columns[name][rows] = parameter.levels(options[best]), values[best]
             broken[np.ix_(naming[name], rows)] = conflicts[:, *best]
         if broken.sum() >= before:
             break

@@ -1,7 +1,7 @@
 """Gradient ascent from many starts at once."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -17,6 +17,12 @@ from bostrat.problem.expression import Array
 
 Function = Callable[[Tensor], Tensor]
 """Scores `b × q × d` sets of points, giving `b`."""
+type _Loss = Callable[[Array, list[int]], tuple[Array, Array]]
+"""The values and gradients at some positions, given the starts that they belong to."""
+type Bounds = list[tuple[float, float]]
+
+lbfgsb = partial(fmin_l_bfgs_b_batched, factr=None, pass_batch_indices=True)
+"""L-BFGS-B from each row at once. The loss is also given the rows that are still moving."""
 
 
 def gen_candidates(
@@ -27,9 +33,8 @@ def gen_candidates(
     `box` broadcasts against `starts`, and `scale` is a typical step in each column.
     """
     flat = starts.reshape(-1, starts.shape[-1])
-    movable = sparsify(
-        step.space, flat, np.broadcast_to(columns & ~box.fixed, starts.shape).reshape(flat.shape)
-    )[1]
+    movable = np.broadcast_to(columns & ~box.fixed, starts.shape)
+    _, movable = sparsify(step.space, flat, movable.reshape(flat.shape))
     if not (movable.any() and step.strategy.search.iterations and step.strategy.smooth):
         return starts
     # Each start's own box becomes one shared box, in which held columns have no gradient.
@@ -37,54 +42,29 @@ def gen_candidates(
     origin, extent = np.where(movable, box.lower, starts), np.where(movable, box.upper - box.lower, 0.0)
     top = np.broadcast_to((extent.max(axis=0) / scale).clip(min=1), starts.shape[1:])
     stretch = extent / top
-    initial = (
-        np.where(movable, (starts - origin) / np.where(movable, stretch, 1), 0)
-        .clip(0, top)
-        .reshape(len(starts), -1)
-    )
+    offsets = np.where(movable, (starts - origin) / np.where(movable, stretch, 1), 0)
+    initial = offsets.clip(0, top).reshape(len(starts), -1)
 
     def loss(z: Array, batch_indices: list[int]) -> tuple[Array, Array]:
-        X = step.tensor(
-            origin[batch_indices] + stretch[batch_indices] * z.reshape(-1, *top.shape)
-        ).requires_grad_()
+        scales = stretch[batch_indices]
+        X = step.tensor(origin[batch_indices] + scales * z.reshape(-1, *top.shape)).requires_grad_()
         value = function(X)
         (gradient,) = torch.autograd.grad(value.sum(), X)
-        slope = gradient.numpy(force=True) * stretch[batch_indices]
-        return np.fmin(-value.numpy(force=True), 1e100), np.where(np.isfinite(slope), -slope, 0).reshape(
-            z.shape
-        )
+        slope = (gradient.numpy(force=True) * scales).reshape(z.shape)
+        return np.fmin(-value.numpy(force=True), 1e100), np.where(np.isfinite(slope), -slope, 0)
 
     bounds, iterations = [(0.0, end) for end in top.ravel().tolist()], step.strategy.search.iterations
     if smooth(step.space.constraints):
-        ends = np.array(
-            [
-                _constrained(step, loss, row, initial[row], bounds, origin[row], stretch[row])
-                for row in range(len(starts))
-            ]
-        )
+        rows = range(len(starts))
+        ends = np.array([_slsqp(step, loss, at, initial[at], bounds, origin[at], stretch[at]) for at in rows])
     else:
-        ends = fmin_l_bfgs_b_batched(
-            loss,
-            initial,
-            bounds,
-            factr=None,
-            ftol=1e-4,
-            pgtol=1e-4,
-            maxiter=iterations,
-            pass_batch_indices=True,
-        )[0]
+        ends = lbfgsb(loss, initial, bounds, ftol=1e-4, pgtol=1e-4, maxiter=iterations)[0]
     ends = ends.reshape(starts.shape)
     return np.where(movable & (ends >= top - DUST), box.upper, origin + stretch * ends * (ends > DUST))
 
 
-def _constrained(
-    step: Step,
-    loss: Callable[[Array, list[int]], tuple[Array, Array]],
-    row: int,
-    initial: Array,
-    bounds: list[tuple[float, float]],
-    origin: Array,
-    stretch: Array,
+def _slsqp(
+    step: Step, loss: _Loss, row: int, initial: Array, bounds: Bounds, origin: Array, stretch: Array
 ) -> Array:
     """SLSQP on the movable columns of one start."""
     free, constraints = np.flatnonzero(stretch.ravel()), smooth(step.space.constraints)
@@ -98,9 +78,8 @@ def _constrained(
 
     @lru_cache(maxsize=1)
     def slack(z: bytes) -> tuple[Array, Array]:
-        residual, gradient = linearise(
-            step.space, constraints, origin + stretch * filled(np.frombuffer(z)).reshape(origin.shape)
-        )
+        X = origin + stretch * filled(np.frombuffer(z)).reshape(origin.shape)
+        residual, gradient = linearise(step.space, constraints, X)
         return -residual.ravel(), -block_diag(*(gradient * stretch[:, None, :]))[:, free]
 
     def objective(z: Array) -> tuple[float, Array]:

@@ -24,9 +24,7 @@ class Pool:
     boxes: Array
 
     def __add__(self, other: Pool) -> Pool:
-        return Pool(
-            *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return Pool(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def best(self, count: int) -> Pool:
         """The `count` best of each box, best first."""
@@ -47,32 +45,25 @@ def optimize(
         return Pool(X[allowed], score(step, X[allowed]), boxes[allowed])
 
     def climb(pool: Pool, columns: Array) -> Pool:
-        inside = box[pool.boxes[:, None]]
-        return assess(
-            gen_candidates(step, score.function, pool.X[:, None], inside, columns, scale)[:, 0], pool.boxes
-        )
+        ends = gen_candidates(step, score.function, pool.X[:, None], box[pool.boxes[:, None]], columns, scale)
+        return assess(ends[:, 0], pool.boxes)
 
     space, smooth = step.space, step.strategy.smooth
     boxes = np.repeat(np.arange(count), max(search.raw_samples // (2 * count), 8))
     far = assess(step.domain.draw(len(boxes), box[boxes]), boxes)
-    chosen = start_points[step.rng.integers(len(start_points), size=len(boxes))].clip(
-        box[boxes].lower, box[boxes].upper
-    )
+    chosen = box[boxes].clip(start_points[step.rng.integers(len(start_points), size=len(boxes))])
     near = assess(step.domain.perturb(chosen, box[boxes]), boxes)
     restarts = max(search.restarts // count, 1)
-    starts = (
-        far.best(restarts // 2) + near.best(restarts - restarts // 2)
-        if restarts > 1
-        else (far + near).best(1)
-    )
+    half = restarts // 2
+    starts = far.best(half) + near.best(restarts - half) if half else (far + near).best(1)
     pool = far + near + climb(starts, space.ordered)
     if space.discrete or not smooth:
         for _ in range(_LEVEL_ROUNDS if smooth else _ROUGH_ROUNDS):
-            leaders = pool.best(restarts)
-            copies = np.repeat(np.arange(len(leaders.X)), max(len(boxes) // (2 * count * restarts), 8))
-            inside = leaders.boxes[copies]
-            pool += assess(step.domain.perturb(leaders.X[copies], box[inside], discrete=smooth), inside)
-            if smooth and np.array_equal(pool.best(restarts).values, leaders.values):
+            best = pool.best(restarts)
+            copies = np.repeat(np.arange(len(best.X)), max(len(boxes) // (2 * count * restarts), 8))
+            inside = best.boxes[copies]
+            pool += assess(step.domain.perturb(best.X[copies], box[inside], discrete=smooth), inside)
+            if smooth and np.array_equal(pool.best(restarts).values, best.values):
                 break
         if space.continuous.any():
             pool += climb(pool.best(1), space.continuous)

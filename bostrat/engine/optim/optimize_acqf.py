@@ -21,7 +21,7 @@ def optimize(search: Search, score: Score, box: Box, step: Step) -> Array | None
         options={"maxiter": search.iterations, "init_batch_limit": score.chunk},
         return_best_only=False,
     )
-    X, allowed = step.domain.project_to_feasible(ends[:, 0].numpy(force=True), box)
-    X = np.vstack([X[allowed], step.domain.sample(search.raw_samples, box)])
+    X = step.domain.allowed_near(ends[:, 0].numpy(force=True), box)
+    X = np.vstack([X, step.domain.sample(search.raw_samples, box)])
     X = X[step.candidates.is_new(X)]
     return X[score(step, X).argmax()] if len(X) else None

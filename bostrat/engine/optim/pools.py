@@ -49,32 +49,21 @@ def uniform_pool(step: Step, box: Box) -> Array:
 
 def _pools(step: Step, box: Box, count: int) -> Iterator[Array]:
     domain, space = step.domain, step.space
-    yield (
-        uniform_pool(step, box)
-        if is_sampled_uniformly(step)
-        else domain.sample(max(OPTIONS * count, 32), box)
-    )
+    if is_sampled_uniformly(step):
+        yield uniform_pool(step, box)
+    else:
+        yield domain.sample(max(OPTIONS * count, 32), box)
     if domain.listed is not None:
-        yield domain.sample(len(domain.listed), box)
+        yield domain.listed_in(box)
         return
     if space.constraints and space.size is not None:  # if few points are left, this is the quickest way
         yield from _backtracking(step, box)
         if _backtracking(step, box).is_complete:
             return
     yield domain.sample(max(200_000 // space.width // 8, 64), box)
-    if len(
-        known := np.vstack(
-            [
-                step.data.inputs(trial for trial in step.data.trials if trial.admissible),
-                *step.candidates.points,
-            ]
-        )
-    ):
-        X, allowed = domain.project_to_feasible(
-            domain.perturb(step.rng.choice(known, 512).clip(box.lower, box.upper), box), box
-        )
-        yield X[allowed]
-        yield domain.blend(X[allowed], box)
+    if len(known := step.candidates.after(trial for trial in step.data.trials if trial.admissible)):
+        yield (near := domain.neighbours(box.clip(known), 512, box))
+        yield domain.blend(near, box)
     if _is_walkable(step):
         yield from (step.rng.permutation(X[box.contains(X)]) for X in domain.walk())
     else:

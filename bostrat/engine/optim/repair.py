@@ -22,11 +22,8 @@ _BRANCH_DRAWS = 6
 
 def smooth(constraints: Iterable[Constraint], *, periodic: bool = False) -> list[Constraint]:
     """Those with a gradient to follow; only with `periodic`, also those that take a remainder."""
-    return [
-        each
-        for each in constraints
-        if each.residual is not None and not each.sparsity and (periodic or not each.is_periodic)
-    ]
+    numeric = (each for each in constraints if each.residual is not None and not each.sparsity)
+    return [each for each in numeric if periodic or not each.is_periodic]
 
 
 def linearise(space: Space, constraints: list[Constraint], X: Array) -> tuple[Array, Array]:
@@ -134,18 +131,17 @@ def _project(
     for _ in range(_NEWTON_STEPS):
         if not len(rows):
             break
-        residual, gradient = linearise(space, constraints, X[rows])
+        x, low, high = X[rows], lower[rows], upper[rows]
+        residual, gradient = linearise(space, constraints, x)
         active = equality | (residual > -MARGIN)
         residual = np.where(equality, residual, residual.clip(min=0))
         gradient *= active[:, :, None] * movable[rows, None, :]
         step = _shortest_step(residual, gradient)
-        inner = ((lower[rows] < X[rows]) & (X[rows] < upper[rows]) & (step != 0)).any(axis=1, keepdims=True)
+        inner = ((low < x) & (x < high) & (step != 0)).any(axis=1, keepdims=True)
         dust = DUST * inner  # left to the inner columns, where there are any
-        blocked = ((X[rows] <= lower[rows]) & (step < dust)) | ((X[rows] >= upper[rows]) & (step > -dust))
+        blocked = ((x <= low) & (step < dust)) | ((x >= high) & (step > -dust))
         step = _shortest_step(residual, gradient * ~blocked[:, None, :])
-        X[rows] = np.where(
-            movable[rows], (X[rows] + step.clip(-0.5, 0.5)).clip(lower[rows], upper[rows]), X[rows]
-        )
+        X[rows] = np.where(movable[rows], (x + step.clip(-0.5, 0.5)).clip(low, high), x)
         rows = rows[np.abs(step).max(axis=1) > 1e-14]
     return X
 

@@ -26,7 +26,7 @@ class Score:
         constrained: Whether they already allow for the outcome constraints.
         any_fidelity: Whether the search is to choose the fidelity too.
         chunk: How many points may be scored at once.
-        screen: A cheap stand-in, which picks the one chunk that is worth scoring.
+        screen: A cheap stand-in, which chooses the one chunk that is worth scoring.
         refine: A last, dearer improvement of the winner within its box.
         instead: Where to measure in order to learn about the winner, if not at the winner itself.
     """
@@ -41,7 +41,11 @@ class Score:
     instead: Callable[[Array], Array] | None = None
 
     def weighted(self, log_weight: Function) -> Score:
-        """This score times a weight, whose logarithm `log_weight` gives for `b × q × d` points."""
+        """This score times a weight, as a logarithm.
+
+        Args:
+            log_weight: Gives the weight's logarithm for each of `b × q × d` sets of points.
+        """
 
         def function(X: Tensor) -> Tensor:
             # The fat tail keeps the order, and a gradient, where the score is negative.
@@ -50,7 +54,12 @@ class Score:
         return replace(self, function=function, log=True, refine=None)
 
     def __call__(self, step: Step, X: Array) -> Array:
-        """The value of each row of `X`, or of each set in a stack."""
+        """The values as an array, without gradients. An undefined one ranks last.
+
+        Args:
+            step: The ask in progress.
+            X: `b × d` points, or `b × q × d` sets of them.
+        """
         if self.screen and len(X) > self.chunk:
             order = np.argsort(-Score(self.screen)(step, X), kind="stable")
             values = -1e100 * (1 + np.argsort(order))  # the rest keep their order, behind the shortlist
@@ -72,9 +81,8 @@ def maximize(step: Step, score: Score, box: Box, starts: Array, scale: Array) ->
     box, listed = step.search_bounds(box, any_fidelity=score.any_fidelity), step.domain.listed
     if listed is None:
         return step.strategy.search.optimize(score, box, starts, scale, step)
-    X = listed[
-        Box(np.atleast_2d(box.lower).min(axis=0), np.atleast_2d(box.upper).max(axis=0)).contains(listed)
-    ]
+    lower, upper = np.atleast_2d(box.lower, box.upper)
+    X = listed[Box(lower.min(axis=0), upper.max(axis=0)).contains(listed)]
     X = step.rng.permutation(X[step.candidates.is_new(X)])[:MAX_LISTED]  # so that ties favour no level
     X = X[np.argsort(-score(step, X), kind="stable")]
     return [next(iter(X[each.contains(X)]), None) for each in box.unstacked]

@@ -42,16 +42,13 @@ def sample_uniformly(domain: Domain, count: int, box: Box) -> Array:
     flat = [each for each in space.constraints if _has_real_equality(space, each)]
     others = [each for each in space.constraints if not _has_real_equality(space, each)]
     switches = space.mask(space.switches(name for each in flat for name in each.names))
-    varied = (
-        switches.any() or any(each.alternatives for each in flat) or any(each.sparsity for each in others)
-    )
+    branches = any(each.alternatives for each in flat)
+    varied = switches.any() or branches or any(each.sparsity for each in others)
     cases, found = min(-(-count // _PER_CASE), _MAX_CASES) if varied else 1, []
     for x in domain.draw(cases, box):
         (sparse,), (movable,) = sparsify(space, x[None], ~box.fixed)
-        inside, constraints = (
-            box.with_fixed_features(switches | ~movable, sparse),
-            [*others, *one_branch_each(flat, domain.rng)],
-        )
+        inside = box.with_fixed_features(switches | ~movable, sparse)
+        constraints = [*others, *one_branch_each(flat, domain.rng)]
         found.append(_sample_case(domain, inside, constraints, -(-count // cases), 1 / cases))
     return domain.rng.permutation(np.unique(np.vstack(found), axis=0))[:count]
 
@@ -66,22 +63,15 @@ def stratified(pool: Array, taken: Array, count: int, rng: np.random.Generator) 
         return pool[rng.permutation(len(pool))[:count]]
     column = pool.var(axis=0).argmax()
     values = pool[:, column]
-    cut = (
-        np.median(values)
-        if np.median(values) < values.max()
-        else values[values < values.max()].max(initial=0)
-    )
+    if (cut := np.median(values)) >= values.max():
+        cut = values[values < values.max()].max(initial=0)
     if (low := values <= cut).all() or not low.any():
         return pool[:count]
     low_taken = taken[:, column] <= cut
     owed = int(low.mean() * (count + len(taken)) + rng.random()) - int(low_taken.sum())
     first = min(max(owed, count - int((~low).sum()), 0), count, int(low.sum()))
-    return np.vstack(
-        [
-            stratified(pool[low], taken[low_taken], first, rng),
-            stratified(pool[~low], taken[~low_taken], count - first, rng),
-        ]
-    )
+    below = stratified(pool[low], taken[low_taken], first, rng)
+    return np.vstack([below, stratified(pool[~low], taken[~low_taken], count - first, rng)])
 
 
 def _has_real_equality(space: Space, constraint: Constraint) -> bool:
@@ -102,8 +92,7 @@ def _sample_case(domain: Domain, box: Box, constraints: list[Constraint], count:
             tied |= space.mask(itertools.compress(region.names, region.tied))
     if space.feasible(X).all():
         return space.snap(X)
-    X, allowed = domain.project_to_feasible(X, box)
-    return _off_the_faces(domain, X[allowed], box, tied, int(4 * _MIN_MOVES * share))
+    return _off_the_faces(domain, domain.allowed_near(X, box), box, tied, int(4 * _MIN_MOVES * share))
 
 
 def _independent(space: Space, constraints: list[Constraint]) -> list[list[Constraint]]:
@@ -140,19 +129,13 @@ class _Region:
     """Where some constraints hold, in the parameters that bear on them. It gets a `share` of the effort."""
 
     def __init__(self, domain: Domain, box: Box, constraints: list[Constraint], share: float) -> None:
-        self.space, self.rng = domain.space, domain.rng
-        self.box, self.constraints, self.share = box, constraints, share
+        self.space = space = domain.space
+        self.rng, self.box, self.constraints, self.share = domain.rng, box, constraints, share
         self._named = {name for each in constraints for name in each.names}
-        bearing = self.space.with_switches(self._named)
-        self.names = [
-            name
-            for name in self.space.free
-            if name in bearing and not box.fixed[self.space.blocks[name]].all()
-        ]
+        bearing, fixed = space.with_switches(self._named), box.fixed
+        self.names = [name for name in space.free if name in bearing and not fixed[space.blocks[name]].all()]
         """The parameters in the columns of `U`."""
-        self.sizes = np.array(
-            [self.space.parameters[name].size or np.inf for name in self.names], dtype=float
-        )
+        self.sizes = np.array([space.parameters[name].size or np.inf for name in self.names], dtype=float)
 
     def sample(self, count: int, population: int) -> Array:
         """`count` rows of `U`, feasible or nearly so; none if the linear constraints leave no room."""
@@ -165,9 +148,8 @@ class _Region:
 
     def _tightened(self, U: Array, count: int) -> Array:
         """Subset simulation, until `count` rows are feasible or it gets no closer."""
-        scale = np.nan_to_num(
-            [np.median(each[(each > 0) & (each < np.inf)]) for each in self._excess(U)], nan=1
-        )
+        typical = [np.median(each[(each > 0) & (each < np.inf)]) for each in self._excess(U)]
+        scale = np.nan_to_num(typical, nan=1)
 
         def violation(U: Array) -> Array:
             return np.asarray((self._excess(U) / scale[:, None]).sum(axis=0))
@@ -226,7 +208,8 @@ class _Region:
                 if np.abs(terms @ fit - values).max() < 1e-9 * np.ptp(values):
                     fit = np.where(np.abs(fit) > 1e-12 * np.abs(fit).max(), fit, 0) / np.linalg.norm(fit[:-1])
                     rounding = (np.abs(fit[:-1]) / self.sizes).sum() / 2
-                    for sign in (1, -1) if constraint.is_equality and rounding else (1,):
+                    signs = (1, -1) if constraint.is_equality and rounding else (1,)
+                    for sign in signs:
                         A.append(sign * fit[:-1])
                         b.append(rounding - sign * fit[-1])
                         equal.append(constraint.is_equality and not rounding)
@@ -262,10 +245,8 @@ def _metropolis(
     """
     scale, (count, width) = 1.0, points.shape
     for _ in range(moves):
-        luck = rng.random(points.shape)
-        chosen = (luck < rng.choice([0, 1 / width, 1], (count, 1))) | (
-            luck == luck.min(axis=1, keepdims=True)
-        )
+        luck, rates = rng.random(points.shape), rng.choice([0, 1 / width, 1], (count, 1))
+        chosen = (luck < rates) | (luck == luck.min(axis=1, keepdims=True))
         chosen |= tied & (chosen & tied).any(axis=1, keepdims=True)
         length = scale * rng.lognormal(size=(count, 1)) / chosen.sum(axis=1, keepdims=True)
         ahead, behind = points[rng.integers(count, size=(2, count))]

@@ -77,9 +77,8 @@ class _WitnessSearch:
 
     def _searches(self, name: str, box: Box) -> Iterator[Array]:
         domain = self._domain
-        near = domain.rng.permutation(self._rows)[:_TRIES].clip(box.lower, box.upper)
-        X, allowed = domain.project_to_feasible(np.vstack([near, domain.draw(_TRIES, box)]), box)
-        yield X[allowed]
+        near = box.clip(domain.rng.permutation(self._rows)[:_TRIES])
+        yield domain.allowed_near(np.vstack([near, domain.draw(_TRIES, box)]), box)
         search = BacktrackingSearch(domain, box, self._effort // 4, name if name in self._off else None)
         for X in search:
             yield X[:_TRIES]

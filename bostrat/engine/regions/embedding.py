@@ -53,9 +53,9 @@ class EmbeddedDomain(Domain):
         if not self._clips:  # along each ray, the cube's edge goes to the polytope's
             reach = np.abs(z @ self.matrix.T).max(axis=1, keepdims=True).clip(min=1e-300)
             z *= np.abs(z).max(axis=1, keepdims=True) / reach
-        return np.asarray(self.lift(z).clip(box.lower, box.upper))
+        return box.clip(self.lift(z))
 
     def perturb(self, start_points: Array, box: Box, *, discrete: bool = False) -> Array:
         z = self.project(torch.as_tensor(start_points)).numpy()
         scale = np.exp(self.rng.uniform(math.log(0.003), math.log(0.5), (len(z), 1)))
-        return np.asarray(self.lift(z + scale * self.rng.standard_normal(z.shape)).clip(box.lower, box.upper))
+        return box.clip(self.lift(z + scale * self.rng.standard_normal(z.shape)))

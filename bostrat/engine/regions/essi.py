@@ -17,25 +17,17 @@ def subspaces(subproblem: Subproblem, per_round: int, step: Step) -> Iterator[li
     another round, which allows for the earlier ones. With several objectives, each starts from a point of
     the front.
     """
-    surrogate, whole = subproblem.surrogate, subproblem.box
-    names = [
-        name for name in step.space.free if not (step.space.mask([name]) & step.domain.fidelity).any()
-    ] or [*step.space.free]
-    anchors, allowed = step.domain.project_to_feasible(
-        surrogate.start_points, whole
-    )  # an earlier result may be out of bounds
-    anchors = anchors[allowed][: None if surrogate.goal.num_objectives > 1 else 1]
+    surrogate, whole, free = subproblem.surrogate, subproblem.box, list(step.space.free)
+    names = [name for name in free if name not in step.domain.fidelities] or free
+    anchors = step.domain.allowed_near(surrogate.start_points, whole)  # a result may be out of bounds
+    anchors = anchors[: None if surrogate.goal.num_objectives > 1 else 1]
     barren = 0
     while barren < _BARREN_ROUNDS and len(anchors):
         before = len(step.candidates.points)
         subsets = draw_subspaces(len(names), min(step.candidates.remaining, per_round), step.rng)
         fixed = np.array([~step.space.mask(names[index] for index in subset) for subset in subsets])
-        yield [
-            Subproblem(
-                surrogate,
-                whole.with_fixed_features(fixed, anchors[step.rng.integers(len(anchors), size=len(fixed))]),
-            )
-        ]
+        boxes = whole.with_fixed_features(fixed, step.rng.choice(anchors, len(fixed)))
+        yield [Subproblem(surrogate, boxes)]
         barren = 0 if len(step.candidates.points) > before else barren + 1
     yield from until_exhausted(step, [subproblem])
 

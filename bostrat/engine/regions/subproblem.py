@@ -32,26 +32,44 @@ class Subproblem:
 
     @classmethod
     def fit(cls, step: Step, results: Sequence[Trial], key: str = "all") -> Self:
-        """The whole space, with a model of `results` that has nothing left to learn where trials have failed.
+        """The whole space, with a model that has nothing left to learn where trials have failed.
 
-        A region that makes several fits gives each a `key` of its own.
+        Args:
+            step: The ask in progress.
+            results: The trials to model, from among `step.data.results`.
+            key: Tells this fit from the ask's others. A region that makes several gives each its own.
         """
-        failed = step.data.inputs(step.data.with_status("failed")[-_MAX_FAILURES:])
+        failed = step.data.failed[-_MAX_FAILURES:]
         surrogate = Surrogate.fit(step, results, key).condition_on_pending(step, failed, counts=False)
         return cls(surrogate, Box.whole(step.space.width))
 
     def maxima(self, step: Step, score: Score) -> list[Array]:
-        """The new allowed point with the best `score`, in each box that has room."""
+        """The best new allowed point in each box that has room.
+
+        Args:
+            step: The ask in progress.
+            score: What to maximise.
+        """
         found = maximize(step, score, self.box, self.surrogate.start_points, self.surrogate.lengthscale)
         return [x for x in found if x is not None]
 
     def optimize(self, step: Step, score: Score) -> Iterator[Candidate]:
-        """Those maxima as candidates."""
+        """Yield the `maxima` as candidates, for a batch rule to pass on.
+
+        Args:
+            step: The ask in progress.
+            score: What to maximise.
+        """
         found = self.maxima(step, score)
         return self.offer(step, list(map(score.instead, found)) if score.instead else found)
 
     def offer(self, step: Step, points: Sequence[Array]) -> Iterator[Candidate]:
-        """`points` as candidates. If all would only repeat pending ones, space-filling points instead."""
+        """Yield points as candidates. If all would only repeat pending ones, space-filling points instead.
+
+        Args:
+            step: The ask in progress.
+            points: Allowed rows of the unit cube.
+        """
         before, crowded = len(step.candidates.points), 0
         for x in points:
             if step.candidates.is_crowded(x):

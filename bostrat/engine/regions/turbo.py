@@ -32,9 +32,8 @@ def trust_regions(part: TuRBO, step: Step) -> list[Subproblem]:
     subproblems = []
     for index, region in enumerate(_updated(part, step)):
         members = {trial.id for trial in _members(step, part, index, region)}
-        if informative(
-            step.problem, results := [trial for trial in step.data.results if trial.id in members]
-        ):
+        results = [trial for trial in step.data.results if trial.id in members]
+        if informative(step.problem, results):
             surrogate = Subproblem.fit(step, results, f"region {index}").surrogate
             subproblems.append(Subproblem(surrogate, _box(part, step, surrogate, region.length), (index, 1)))
     return subproblems
@@ -63,19 +62,15 @@ def _updated(part: TuRBO, step: Step) -> list[TrustRegion]:
             improved = _improved(part, step, [trial for trial in settled if trial.status == "completed"], new)
             region = resized(region, part, improved=improved, results=len(new), tolerance=tolerance)
         regions.append(region if region.length >= part.min_length else TrustRegion(part.length, count))
-    step.state[TURBO_STATE] = TurboState(
-        regions, count, tuple(each.id for each in step.data.with_status("pending"))
-    )
+    waiting = tuple(trial.id for trial in step.data.with_status("pending"))
+    step.state[TURBO_STATE] = TurboState(regions, count, waiting)
     return regions
 
 
 def _members(step: Step, part: TuRBO, index: int, region: TrustRegion) -> list[Trial]:
     """Trials without a tag, such as earlier results, are dealt out in turn."""
-    return [
-        trial
-        for trial in step.data.trials
-        if trial.id >= region.since and (trial.tag or (trial.id % part.regions,))[0] == index
-    ]
+    recent = (trial for trial in step.data.trials if trial.id >= region.since)
+    return [trial for trial in recent if (trial.tag[0] if trial.tag else trial.id % part.regions) == index]
 
 
 def _improved(part: TuRBO, step: Step, completed: list[Trial], new: set[int]) -> bool:

@@ -10,7 +10,7 @@ from scipy import stats
 import bostrat
 from bostrat.engine.acquisition.entropy_search import Information
 from bostrat.engine.acquisition.knowledge_gradient import trace_aware_gradient
-from bostrat.engine.acquisition.multi_fidelity import cheapest_in_doubt
+from bostrat.engine.acquisition.multi_fidelity import cheapest_uncertain
 from bostrat.engine.isolation import isolated
 from bostrat.engine.models.cost import log_cost_of
 from bostrat.engine.step import Step
@@ -96,7 +96,7 @@ def test_boca_takes_the_cheapest_fidelity_that_is_in_doubt(known):
     gap, ratio = np.sqrt((1 - correlation**2).clip(min=0)), (0.05 + levels) / 1.05
     in_doubt = surrogate.model.marginals(tensor(X))[1][:, 0].numpy() > 1.1**0.5 * gap * ratio ** (1 / 4)
     expected = [*levels[in_doubt & (gap > gap.max() / beta**0.5)], 1][0]
-    found = cheapest_in_doubt(surrogate, bench.step, log_cost_of(bench.step), beta, X[-1])
+    found = cheapest_uncertain(surrogate, bench.step, log_cost_of(bench.step), beta, X[-1])
     assert found == pytest.approx([0.4, expected])
     assert (expected == 0) == (not known)
 

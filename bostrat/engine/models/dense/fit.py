@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from bostrat.engine.models.dense import likelihood
 from bostrat.engine.models.dense.gp import DenseGP
@@ -30,6 +30,7 @@ class _LastFit:
 
     theta: list[list[float]]
     warps: list[int]
+    """Each outcome's transform, by its position among those to choose from."""
     age: int
     """Fits since the last cold one, which had this many `rows`."""
     rows: int
@@ -54,9 +55,8 @@ def fit_dense(part: Model, data: TrainingData, step: Step) -> tuple[DenseGP, lis
         """The likeliest attempt for each outcome, or nothing if one of them cannot be fitted."""
         tried = [(outcomes[output][rows], options[output][transform]) for output, transform, _ in attempts]
         starts, inputs = np.array([attempt.theta for attempt in attempts]), step.tensor(X[rows])
-        theta, loss = likelihood.fit(
-            starts, inputs, targets_of(part, step, tried), prior, part.fit_iterations
-        )
+        targets = targets_of(part, step, tried)
+        theta, loss = likelihood.fit(starts, inputs, targets, prior, part.fit_iterations)
         # These make the transforms comparable.
         jacobians = [np.log(transform.slope(each.values)).sum() for each, transform in tried]
         ranked = np.argsort(loss - jacobians)
@@ -69,9 +69,7 @@ def fit_dense(part: Model, data: TrainingData, step: Step) -> tuple[DenseGP, lis
         for output, (transform, theta) in enumerate(zip(last.warps, last.theta, strict=True))
     ]
     cold = [
-        _Attempt(at, transform, prior.centre)
-        for at, transforms in enumerate(options)
-        for transform in range(len(transforms))
+        _Attempt(output, at, prior.centre) for output, each in enumerate(options) for at in range(len(each))
     ]
     recent = last.age + 1 < part.cold_every and last.rows <= len(X) < last.rows * part.cold_growth
     if recent and (found := best_of(warm)):
@@ -85,28 +83,22 @@ def fit_dense(part: Model, data: TrainingData, step: Step) -> tuple[DenseGP, lis
     memory = _LastFit(theta.round(4).tolist(), [each.transform for each in found], age, cold_rows)
     step.state[_FITS] = {**fits, key: memory}
     transforms = [options[each.output][each.transform] for each in found]
-    return _condition(
-        step, X, targets_of(part, step, list(zip(outcomes, transforms, strict=True))), theta, rows
-    ), transforms
+    targets = targets_of(part, step, list(zip(outcomes, transforms, strict=True)))
+    return _conditioned(step.tensor(X), targets, step.tensor(theta), rows), transforms
 
 
-def targets_of(part: Model, step: Step, warped: list[tuple[OutcomeData, OutcomeTransform]]) -> Targets:
-    variance = np.array([(each.std * transform.slope(each.values)) ** 2 for each, transform in warped])
+def targets_of(part: Model, step: Step, pairs: list[tuple[OutcomeData, OutcomeTransform]]) -> Targets:
+    """Each outcome and its known noise, through its transform."""
+    variance = np.array([(each.std * transform.slope(each.values)) ** 2 for each, transform in pairs])
     return Targets(
-        step.tensor(np.array([transform(each.values) for each, transform in warped])),
+        step.tensor(np.array([transform(each.values) for each, transform in pairs])),
         step.tensor(np.nan_to_num(variance).clip(max=1e12) + part.noise_floor),
         step.tensor(np.isnan(variance)),
     )
 
 
-def _condition(step: Step, X: Array, targets: Targets, found: Array, rows: Array) -> DenseGP:
-    theta, inputs = step.tensor(found), step.tensor(X)
-    mean = likelihood.evaluate(theta, inputs[rows], targets[:, rows]).mean
-    noise = targets.noise(theta)
-    return DenseGP(
-        inputs,
-        targets.Y.T,
-        noise.T,
-        likelihood.hyperparameters(theta, mean),
-        torch.median(noise, dim=1).values,
-    )
+def _conditioned(X: Tensor, targets: Targets, theta: Tensor, rows: Array) -> DenseGP:
+    """The GP of all the results, with the constant mean of the `rows` that `theta` was fitted to."""
+    mean, noise = likelihood.evaluate(theta, X[rows], targets[:, rows]).mean, targets.noise(theta)
+    hyper = likelihood.hyperparameters(theta, mean)
+    return DenseGP(X, targets.Y.T, noise.T, hyper, noise.median(dim=1).values)

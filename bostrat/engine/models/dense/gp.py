@@ -19,6 +19,8 @@ from bostrat.engine.models.posterior import MIN_VARIANCE, GaussianModel, LazyPos
 
 
 class DenseGP(GaussianModel):
+    """Independent outputs that share their inputs, at fixed hyperparameters."""
+
     def __init__(
         self,
         X: Tensor,
@@ -47,12 +49,12 @@ class DenseGP(GaussianModel):
         return torch.cholesky_inverse(self._root)
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
-        """The `n × m` mean and deviation of each result, noise included, given all the others."""
+        """The `n × m` mean and standard deviation of each result, noise included, given all the others."""
         precision = self.precision.diagonal(dim1=1, dim2=2).T
         return self.Y - self._weights[..., 0].T / precision, precision.rsqrt()
 
     def constant_mean(self) -> tuple[Tensor, Tensor]:
-        """Per output, the posterior mean and deviation of the constant mean, under a flat prior."""
+        """Per output, the posterior mean and standard deviation of the constant mean, under a flat prior."""
         ones = self._whiten(torch.ones_like(self._weights))[..., 0]
         precision = ones.square().sum(-1)
         return self.hyper.mean + self._weights.sum((1, 2)) / precision, precision.rsqrt()
@@ -61,7 +63,7 @@ class DenseGP(GaussianModel):
         return DenseGP(self.X, self.Y, self.Y_noise, replace(self.hyper, mean=mean), self.noise, self._root)
 
     def standardised_residuals(self) -> Tensor:
-        """`n × m`: how many deviations each result lies from what the rows before it predicted."""
+        """`n × m`: how many standard deviations each result lies from what the rows before it predicted."""
         return self._whiten((self.Y - self.hyper.mean).mT.unsqueeze(-1))[..., 0].T
 
     def latent(self, X: Tensor) -> LazyPosterior:
@@ -108,20 +110,14 @@ class DenseGP(GaussianModel):
         if idcs == list(range(self.num_outputs)):
             return self
         hyper = Hyperparameters(*(each[idcs] for each in vars(self.hyper).values()))
-        return DenseGP(
-            self.X, self.Y[:, idcs], self.Y_noise[:, idcs], hyper, self.noise[idcs], self._root[idcs]
-        )
+        Y, Y_noise = self.Y[:, idcs], self.Y_noise[:, idcs]
+        return DenseGP(self.X, Y, Y_noise, hyper, self.noise[idcs], self._root[idcs])
 
     def to_gpytorch(self, output: int = 0) -> SingleTaskGP:
         """An equal stock model of one output, for where BoTorch dispatches on GPyTorch's classes."""
+        Y, Y_noise, kernel = self.Y[:, [output]], self.Y_noise[:, [output]], self.hyper.to_gpytorch(output)
         with settings.min_fixed_noise(double_value=0.0):
-            model = SingleTaskGP(
-                self.X,
-                self.Y[:, [output]],
-                self.Y_noise[:, [output]],
-                covar_module=self.hyper.to_gpytorch(output),
-                outcome_transform=None,
-            )
+            model = SingleTaskGP(self.X, Y, Y_noise, covar_module=kernel, outcome_transform=None)
         model.mean_module.constant = self.hyper.mean[output]
         return model.requires_grad_(False).eval()
 
@@ -139,7 +135,7 @@ class DenseGP(GaussianModel):
 
 
 class _Marginals(torch.autograd.Function):
-    """The mean and deviation as one step of autograd, whose overhead is most of a search's time."""
+    """The mean and standard deviation as one step of autograd, whose overhead is most of a search's time."""
 
     @staticmethod
     def forward(ctx: Any, X: Tensor, gp: DenseGP) -> tuple[Tensor, Tensor]:

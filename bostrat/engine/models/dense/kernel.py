@@ -47,9 +47,8 @@ class Hyperparameters:
 
     def terms(self, squared: Tensor) -> Terms:
         """`squared` is `m × … × …`. Written in place, as memory traffic is most of the cost."""
-        stretch, detail, trend = (
-            each[:, None, None] for each in (5 * self.lengthscale_ratio.square(), self.detail, self.trend)
-        )
+        stretch = 5 * self.lengthscale_ratio.square()[:, None, None]
+        detail, trend = self.detail[:, None, None], self.trend[:, None, None]
         fine = squared.clamp_min(0).mul_(stretch)
         r = fine.sqrt()
         decay = r.neg().exp_().mul_(detail)
@@ -67,10 +66,8 @@ class Hyperparameters:
 
     def to_gpytorch(self, output: int) -> Kernel:
         lengthscale = self.lengthscale[output]
-        trend, detail = (
-            ScaleKernel(kind(ard_num_dims=len(lengthscale))).to(lengthscale)
-            for kind in (RBFKernel, MaternKernel)
-        )
+        trend = ScaleKernel(RBFKernel(ard_num_dims=len(lengthscale))).to(lengthscale)
+        detail = ScaleKernel(MaternKernel(ard_num_dims=len(lengthscale))).to(lengthscale)
         trend.base_kernel.lengthscale, trend.outputscale = lengthscale, self.trend[output]
         detail.base_kernel.lengthscale = lengthscale / self.lengthscale_ratio[output]
         detail.outputscale = self.detail[output]

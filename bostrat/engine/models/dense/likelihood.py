@@ -1,8 +1,8 @@
 """The dense GP's marginal likelihood, with its closed-form gradient, and its maximisation.
 
-A row of `theta` is the logarithms of `d` lengthscales, the detail's fineness and its variance relative to
-the trend's, the trend's variance, and the inferred noise variance.
-`b` rows are fitted at once: one per output, warp and starting point.
+A row of `theta` is the logarithms of `d` lengthscales, the lengthscale ratio, the detail's variance relative
+to the trend's, the trend's variance, and the inferred noise variance.
+`b` rows are fitted at once: one per output, transform and starting point.
 """
 
 import math
@@ -12,12 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from botorch.optim.batched_lbfgs_b import fmin_l_bfgs_b_batched
 from torch import Tensor
 
 from bostrat.engine.models.dense.kernel import Hyperparameters, squared_distance
 from bostrat.engine.models.dense.prior import Prior
+from bostrat.engine.optim.gradient import Bounds, lbfgsb
 from bostrat.problem.expression import Array
+
+type Loss = Callable[[Array, list[int] | slice], tuple[Array, Array]]
+"""The values and gradients at rows of `theta`, given which of the starts are still moving."""
 
 UNFIT = 1e10
 """The loss where the covariance cannot be factorised."""
@@ -105,14 +108,8 @@ def fit(starts: Array, X: Tensor, targets: Targets, prior: Prior, iterations: in
     return minimise(loss, starts, prior.bounds, len(X), iterations)
 
 
-def minimise(
-    loss: Callable[[Array, list[int] | slice], tuple[Array, Array]],
-    starts: Array,
-    bounds: list[tuple[float, float]],
-    results: int,
-    iterations: int,
-) -> tuple[Array, Array]:
-    """The minimum near each start, and its loss. `loss` also gets the rows that are still moving."""
+def minimise(loss: Loss, starts: Array, bounds: Bounds, results: int, iterations: int) -> tuple[Array, Array]:
+    """The minimum near each start, and its loss."""
     # Kept here because a line search that fails leaves its last trial, not its best, as the result.
     best, least = starts.copy(), np.full(len(starts), UNFIT)
 
@@ -126,14 +123,5 @@ def minimise(
         return total / results, np.nan_to_num(gradient) / results
 
     with torch.inference_mode():
-        fmin_l_bfgs_b_batched(
-            objective,
-            starts,
-            bounds,
-            factr=None,
-            ftol=2e-4,
-            pgtol=2e-3,
-            maxiter=iterations,
-            pass_batch_indices=True,
-        )
+        lbfgsb(objective, starts, bounds, ftol=2e-4, pgtol=2e-3, maxiter=iterations)
     return best, least

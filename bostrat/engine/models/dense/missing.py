@@ -31,22 +31,16 @@ def fit_with_missing(part: Model, data: TrainingData, step: Step) -> tuple[Dense
     for outputs in groups.values():
         if (rows := outcomes[outputs[0]].present).any():
             name = key if len(groups) == 1 else f"{key} {outputs}"
-            gp, transforms = fit_dense(
-                part, TrainingData(name, X[rows], [outcomes[output][rows] for output in outputs]), step
-            )
+            group = TrainingData(name, X[rows], [outcomes[output][rows] for output in outputs])
+            gp, transforms = fit_dense(part, group, step)
             fitted |= {output: (gp.subset_output([at]), transforms[at]) for at, output in enumerate(outputs)}
         else:
-            fitted |= dict.fromkeys(
-                outputs, (_prior(part, step, X), OutcomeTransform((-np.inf, np.inf), unit=1.0))
-            )
+            identity = OutcomeTransform((-np.inf, np.inf), unit=1.0)
+            fitted |= dict.fromkeys(outputs, (_prior(part, step, X), identity))
     gps, chosen = zip(*(fitted[output] for output in range(len(outcomes))), strict=True)
     inputs = step.tensor(X)
-    Y, Y_noise, noise = (
-        torch.stack(parts, dim=-1)
-        for parts in zip(
-            *(_padded(gp, inputs, each) for gp, each in zip(gps, outcomes, strict=True)), strict=True
-        )
-    )
+    columns = [_padded(gp, inputs, each) for gp, each in zip(gps, outcomes, strict=True)]
+    Y, Y_noise, noise = (torch.stack(parts, dim=-1) for parts in zip(*columns, strict=True))
     hyper = Hyperparameters(*map(torch.cat, zip(*(vars(gp.hyper).values() for gp in gps), strict=True)))
     return DenseGP(inputs, Y, Y_noise, hyper, noise), list(chosen)
 

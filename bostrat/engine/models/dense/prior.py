@@ -37,9 +37,8 @@ class Prior:
     def of(cls, part: Model, space: Space, X: Array) -> Prior:
         """For inputs like `X`, whose further columns each mark the rows of a related task."""
         options, tasks = part.gp_prior, X.shape[1] - space.width
-        medians, variances = np.transpose(
-            [options.lengthscale_ratio, options.detail_share, options.outputscale, options.noise]
-        )
+        scales = options.lengthscale_ratio, options.detail_share, options.outputscale, options.noise
+        medians, variances = np.transpose(scales)
         mode = math.sqrt(2) - 3 + math.log(len(space.free)) / 2  # of BoTorch's log-normal
         lengthscales = np.full(space.width, mode)
         for name, parameter in space.free.items():
@@ -48,12 +47,8 @@ class Prior:
                 lengthscales[space.blocks[name]] += math.log(6 * squared) / 2
         lengthscales = np.append(lengthscales, [math.log(options.task_lengthscale)] * tasks)
         bounds = [*[_LENGTHSCALES] * len(lengthscales), *_BOUNDS, (part.noise_floor / 10, _MAX_NOISE)]
-        return cls(
-            np.append(lengthscales, np.log(medians)),
-            [(math.log(low), math.log(high)) for low, high in bounds],
-            options,
-            variances,
-        )
+        log_bounds = [(math.log(low), math.log(high)) for low, high in bounds]
+        return cls(np.append(lengthscales, np.log(medians)), log_bounds, options, variances)
 
     @cached_property
     def noisy(self) -> Array:
