@@ -72,7 +72,7 @@ def test_a_child_forked_during_another_threads_ask_can_ask(tmp_path, slow_ask, m
 
 def test_a_child_forked_while_another_thread_is_inside_the_engine_can_ask():
     def hold():
-        with isolated(study._engine()._job()):
+        with isolated(study._engine().loaded):
             inside.set()
             assert forked.wait(60)
 
