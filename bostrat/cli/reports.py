@@ -2,12 +2,13 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 from typing import get_args
 
 from bostrat.cli.answers import model_checks, points_table, recommendation
 from bostrat.cli.output import Report, table
 from bostrat.errors import BostratError
-from bostrat.problem import Ending
+from bostrat.problem import Ending, Trial
 from bostrat.problem.front import best_observed
 from bostrat.problem.trials import Status, budgeted, costs
 from bostrat.run.config import Config
@@ -63,29 +64,27 @@ def verdict(config: Config, trials: int, changes: list[str], evaluator: Evaluato
 
 
 def status(study: Study) -> Report:
+    """Where a study stands, and its best measurements. It fits no model."""
     problem, facts = study.problem, _overview(study)
     best = best_observed(problem, study.trials)
     text = "`bostrat best` ranks the trials." if problem.compared else "Best observed: none yet"
     if best:
-        rows = [
-            (
-                trial.id,
-                [f"{trial.values[name]:.6g}" if name in trial.values else "" for name in problem.outcomes],
-                trial.params,
-            )
-            for trial in best
-        ]
+        rows = [(trial.id, _measured(trial, problem.outcomes), trial.params) for trial in best]
         points = points_table(problem, problem.outcomes, rows)
         text = f"Best observed (as measured, so noise flatters it; `bostrat best` uses the model):\n{points}"
     observed = [{"id": trial.id, "params": trial.params, "values": trial.values} for trial in best]
     return Report(f"{facts.text}\n\n{text}", facts.data | {"best_observed": observed})
 
 
+def _measured(trial: Trial, outcomes: Sequence[str]) -> list[str]:
+    return [f"{trial.values[name]:.6g}" if name in trial.values else "" for name in outcomes]
+
+
 def recipes() -> Report:
+    """Every recipe's name, with its summary."""
     summaries = {name: _AUTO if name == "auto" else get_recipe(name).summary for name in list_recipes()}
-    return Report(
-        table(summaries.items()), [{"name": name, "summary": text} for name, text in summaries.items()]
-    )
+    data = [{"name": name, "summary": text} for name, text in summaries.items()]
+    return Report(table(summaries.items()), data)
 
 
 def recipe(name: str) -> Report:

@@ -31,11 +31,8 @@ def amendment(
     old, seed = state.problem, state.seed if seed is None else seed
     if state.trials:
         problem = _checked(state, problem, seed, record)
-    fields = {
-        name: value
-        for name, value in problem.to_dict().items()
-        if getattr(problem, name) != getattr(old, name)
-    }
+    written = problem.to_dict()
+    fields = {name: written[name] for name in written if getattr(problem, name) != getattr(old, name)}
     request = normalise(recipe)
     switched = request != state.recipe
     if not (fields or switched or seed != state.seed):
@@ -85,28 +82,21 @@ def _checked(state: StudyState, problem: Problem, seed: int, record: object) -> 
 
 
 def _meaning(problem: Problem) -> dict[str, Any]:
-    return {
-        "parameters": {name: {} for name in problem.parameters},
-        "objectives": {
-            name: each.model_dump(exclude={"reference"}) for name, each in problem.objectives.items()
-        },
-    }
+    objectives = {name: each.model_dump(exclude={"reference"}) for name, each in problem.objectives.items()}
+    return {"parameters": {name: {} for name in problem.parameters}, "objectives": objectives}
 
 
 def _unsafe_rereadings(old: Problem, new: Problem) -> Iterator[str]:
     """Changes under which the same words would declare another start, or another prior."""
     if not (old.safety and new.safety):
         return
-    restated = all(
-        each.lengthscale != old.safety.prior.get(name, each).lengthscale
-        for name, each in new.safety.prior.items()
-    )
+    earlier, priors = old.safety.prior, new.safety.prior
+    restated = all(each.lengthscale != earlier.get(name, each).lengthscale for name, each in priors.items())
     for name in old.parameters.keys() & new.parameters.keys():
         before, after = old.parameters[name], new.parameters[name]
         if isinstance(after, Fixed):
-            if getattr(before, "value", None) != after.value and any(
-                name not in row for row in new.safety.start
-            ):
+            implied = any(name not in row for row in new.safety.start)
+            if implied and getattr(before, "value", None) != after.value:
                 yield f"parameters.{name}: name its value in each of safety.start, if they are still safe"
         elif _lengthscale_unit(before) != _lengthscale_unit(after) and not restated:
             yield f"parameters.{name}: its lengthscale would be in other units; restate each in safety.prior"

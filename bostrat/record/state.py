@@ -2,35 +2,20 @@
 
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from bostrat.errors import BostratError
 from bostrat.problem import Comparison, Ending, Params, Problem, Trial
 from bostrat.problem.trials import Recheck, is_comparable
-from bostrat.record.events import (
-    PACING,
-    Add,
-    Amend,
-    Ask,
-    Borrow,
-    Cancel,
-    Compare,
-    End,
-    Evaluate,
-    Evaluation,
-    Event,
-    Header,
-    Repeat,
-    Result,
-    Retry,
-    Tell,
-    Transaction,
-)
+from bostrat.record import events
 from bostrat.strategy import Choice, Situation, Strategy
 
 
 class StudyState:
-    def __init__(self, header: Header) -> None:
+    """All that the events so far add up to. It starts from the record's header."""
+
+    def __init__(self, header: events.Header) -> None:
         self.header = header
         self.problem = header.problem
         self.recipe = header.recipe
@@ -50,7 +35,7 @@ class StudyState:
         """Why the last run ended, until the study goes on."""
         self.endings: list[tuple[int, Ending]] = []
         """Why each run ended, with the first trial after it."""
-        self.evaluation: Evaluation | None = None
+        self.evaluation: events.Evaluation | None = None
         self.region_lengths: list[tuple[int, list[float]]] = []
         """The side of each trust region, with the first trial of each ask that had any."""
         self.asks = 0
@@ -80,55 +65,54 @@ class StudyState:
         return self.trials[self._known(trial_id).id]
 
     def situation(self, n: int, problem: Problem | None = None) -> Situation:
-        return Situation(
-            problem or self.problem, n, tuple(self.trials), bool(self.comparisons), bool(self.borrowed)
-        )
+        """What `auto` chooses by, for an ask of `n` points under this or another `problem`."""
+        compared, borrowed = bool(self.comparisons), bool(self.borrowed)
+        return Situation(problem or self.problem, n, tuple(self.trials), compared, borrowed)
 
     def copy(self) -> Self:
         """One that later events leave alone."""
         other = copy(self)
-        vars(other).update(
-            {name: copy(each) for name, each in vars(self).items() if isinstance(each, list | set)}
-        )
+        mutable = {name: each for name, each in vars(self).items() if isinstance(each, list | set)}
+        vars(other).update({name: copy(each) for name, each in mutable.items()})
         return other
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: events.Event) -> None:
         """Fold in `event`. A change that does not follow from the earlier ones raises, and has no effect."""
         match event:
-            case Transaction():
+            case events.Transaction():
                 for change in event.events:
                     self.apply(change)
                 return
-            case Ask():
+            case events.Ask():
                 self._apply_ask(event)
-            case Tell():
+            case events.Tell():
                 self._apply_tell(event)
-            case Add():
+            case events.Add():
                 self._apply_add(event)
-            case Cancel():
+            case events.Cancel():
                 self._apply_cancel(event)
-            case Retry():
+            case events.Retry():
                 self._apply_retry(event)
-            case Evaluate():
+            case events.Evaluate():
                 self.evaluation = event.evaluation
                 self.amendments += [(len(self._trials), change) for change in event.changes]
-            case Amend():
+            case events.Amend():
                 self._apply_amend(event)
-            case Repeat():
+            case events.Repeat():
                 self._apply_repeat(event)
-            case Compare():
+            case events.Compare():
                 self._apply_compare(event)
-            case Borrow():
+            case events.Borrow():
                 tasks = self.borrowed | {event.task: event.rows}
                 self.borrowed = {task: rows for task, rows in tasks.items() if rows}
-            case End():
+            case events.End():
                 self.ending = event.ending
                 self.endings.append((len(self._trials), event.ending))
-            case Header():
+            case events.Header():
                 raise BostratError("a second header")
         self.events += 1
 
-    def _apply_ask(self, ask: Ask) -> None:
+    def _apply_ask(self, ask: events.Ask) -> None:
         if not self.must_see <= ask.seen <= self.events:
             raise BostratError(f"the ask follows {ask.seen} events, but {self.events} come before it")
         if ask.tags and len(ask.tags) != len(ask.points):
@@ -147,7 +131,7 @@ class StudyState:
         self.asks += 1
         self.must_see = self.events + 1
 
-    def _apply_tell(self, tell: Tell) -> None:
+    def _apply_tell(self, tell: events.Tell) -> None:
         trial = self._known(tell.id)
         if trial.settled and not (tell.correction or tell.result.completes(trial)):
             raise BostratError(f"trial {trial.id} already has a result")
@@ -155,45 +139,34 @@ class StudyState:
             trial = replace(trial, former=_history(trial))
         if tell.params is not None:
             used, suggested = self.problem.space.accept(tell.params), trial.suggested or trial.params
-            trial = replace(
-                trial,
-                params=used,
-                suggested=None if trial.added or used == suggested else suggested,
-                admissible=self.problem.space.admits([used])[0],
-            )
-        if tell.execution or tell.source:
-            trial = replace(
-                trial, execution=tell.execution or trial.execution, source=tell.source or trial.source
-            )
-        self._trials[trial.id] = replace(trial, **self._standing(trial.id, tell.result))
+            original = None if trial.added or used == suggested else suggested
+            (admissible,) = self.problem.space.admits([used])
+            trial = replace(trial, params=used, suggested=original, admissible=admissible)
+        execution, source = tell.execution or trial.execution, tell.source or trial.source
+        standing = self._standing(trial.id, tell.result)
+        self._trials[trial.id] = replace(trial, execution=execution, source=source, **standing)
         self.pending.discard(trial.id)
         self.budget_used += trial.status == "cancelled"
 
-    def _apply_add(self, add: Add) -> None:
+    def _apply_add(self, add: events.Add) -> None:
         if len(add.points) != len(add.results):
             raise BostratError(f"{len(add.points)} points have {len(add.results)} results")
         points = self._settings(add.first_id, add.points)
         rows = zip(points, self.problem.space.admits(points), add.results, strict=True)
+        added = partial(Trial, added=True, source=add.source)
         self._trials += [
-            Trial(
-                trial_id,
-                params,
-                added=True,
-                admissible=admissible,
-                source=add.source,
-                **self._standing(trial_id, result),
-            )
+            added(trial_id, params, admissible=admissible, **self._standing(trial_id, result))
             for trial_id, (params, admissible, result) in enumerate(rows, add.first_id)
         ]
 
-    def _apply_cancel(self, cancel: Cancel) -> None:
+    def _apply_cancel(self, cancel: events.Cancel) -> None:
         if (trial := self._known(cancel.id)).status != "pending":
             raise BostratError(f"trial {trial.id} has {trial.status}; only a pending trial can be cancelled")
         self._trials[trial.id] = replace(trial, status="cancelled")
         self.pending.remove(trial.id)
         self.budget_used -= 1
 
-    def _apply_retry(self, retry: Retry) -> None:
+    def _apply_retry(self, retry: events.Retry) -> None:
         failed = [self._known(trial_id) for trial_id in retry.ids]
         for trial in failed:
             if trial.added or trial.status != "failed":
@@ -213,7 +186,7 @@ class StudyState:
             self.pending.add(trial.id)
         self.ending = None
 
-    def _apply_repeat(self, repeat: Repeat) -> None:
+    def _apply_repeat(self, repeat: events.Repeat) -> None:
         self._settings(repeat.first_id, [])
         for fields in self._repeating([Recheck(each, repeat.why) for each in repeat.ids]):
             self._open(**fields)
@@ -226,7 +199,7 @@ class StudyState:
             for params, each in zip(points, rechecks, strict=True)
         ]
 
-    def _apply_compare(self, compare: Compare) -> None:
+    def _apply_compare(self, compare: events.Compare) -> None:
         if compare.winner == compare.loser:
             raise BostratError(f"trial {compare.winner} cannot be compared with itself")
         pair = [self._known(compare.winner), self._known(compare.loser)]
@@ -244,9 +217,9 @@ class StudyState:
         self._trials.append(Trial(len(self._trials), params, **fields))
         self.budget_used += 1
 
-    def _apply_amend(self, amend: Amend) -> None:
+    def _apply_amend(self, amend: events.Amend) -> None:
         self.problem, self.ending = _amended(self.problem, amend.problem), None
-        if amend.recipe or amend.problem.keys() - PACING:
+        if amend.recipe or amend.problem.keys() - events.PACING:
             self.part_states = Strategy.lasting(self.part_states)
             self._outdated = len(self._trials)
         self.recipe = amend.recipe or self.recipe
@@ -265,9 +238,8 @@ class StudyState:
 
     def _known(self, trial_id: int) -> Trial:
         if not 0 <= trial_id < len(self._trials):
-            known = (
-                f"ids run from 0 to {len(self._trials) - 1}" if self._trials else "there are no trials yet"
-            )
+            last = len(self._trials) - 1
+            known = f"ids run from 0 to {last}" if self._trials else "there are no trials yet"
             raise BostratError(f"there is no trial {trial_id}; {known}")
         return self._trials[trial_id]
 
@@ -276,7 +248,7 @@ class StudyState:
             raise BostratError(f"trial {len(self._trials)} should come next, not {first_id}")
         return self.problem.space.accept_rows(points)
 
-    def _standing(self, trial_id: int, result: Result) -> dict[str, Any]:
+    def _standing(self, trial_id: int, result: events.Result) -> dict[str, Any]:
         """The fields of a trial that its result decides."""
         if result.status == "completed" and result.values.keys().isdisjoint(self.problem.outcomes):
             raise BostratError(f"the result of trial {trial_id} has no {self.problem.outcomes[0]!r}")
@@ -294,7 +266,7 @@ def _history(trial: Trial) -> tuple[Trial, ...]:
 
 
 def _amended(problem: Problem, fields: dict[str, Any]) -> Problem:
-    if fields.keys() - PACING:
+    if fields.keys() - events.PACING:
         return Problem.from_dict(problem.to_dict() | fields)
     # A table of candidates may be long, and a new budget is no reason to read it again.
     checked = Problem.from_dict(problem.model_dump(mode="json", exclude={"candidates"}) | fields)

@@ -36,25 +36,23 @@ class EngineClient:
 
     @classmethod
     def of(cls, state: StudyState, strategy: Strategy, compute: Compute, trusted: Strategy | bool) -> Self:
-        trials, comparisons = tuple(state.trials), tuple(state.comparisons)
-        return cls(
-            Job(
-                state.problem,
-                strategy,
-                trials,
-                state.part_states,
-                state.seed,
-                state.asks,
-                compute,
-                comparisons,
-                state.borrowed,
-            ),
-            trusted,
+        """The client for `state` as it is now, which later events leave alone."""
+        job = Job(
+            problem=state.problem,
+            strategy=strategy,
+            trials=tuple(state.trials),
+            states=state.part_states,
+            study_seed=state.seed,
+            asks=state.asks,
+            compute=compute,
+            comparisons=tuple(state.comparisons),
+            borrowed=state.borrowed,
         )
+        return cls(job, trusted)
 
     @functools.cached_property
     def loaded(self) -> Job:
-        """The job with its plug-ins imported."""
+        """The job with its plug-ins imported. Each answer reads it before it names a lazy module."""
         _import_engine()
         return isolation.with_plugins(self.job, self.trusted)
 
@@ -69,12 +67,9 @@ class EngineClient:
         return repeats.propose_with_repeats(job, n)
 
     def estimate(self, points: list[Params], outcomes: Sequence[str]) -> predict.Estimate:
-        job = self.loaded
-        return (
-            predict.utility(job, points)
-            if job.problem.compared
-            else predict.estimate(self._outputs, points, outcomes)
-        )
+        if (job := self.loaded).problem.compared:
+            return predict.utility(job, points)
+        return predict.estimate(self._outputs, points, outcomes)
 
     def optimum(self, confidence: float) -> Params:
         job = self.loaded

@@ -5,22 +5,24 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+lazy from scipy import stats
 
 from bostrat.display import Text, listed
 from bostrat.problem import Integer, Problem, Real, Trial
+from bostrat.problem.safety import Limit
 from bostrat.problem.trials import breaches
 from bostrat.strategy import Strategy
 from bostrat.strategy.model import GaussianProcess
 from bostrat.study import recommend
 from bostrat.study.client import EngineClient
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a dataclass reads its annotations, which would set off a lazy import of torch
     from bostrat.engine.analysis.cross_validation import Inspection
 
 LEAST_RESULTS = 8
 _IDLE_SHARE = 0.01
-_TOLERATED_ODD = 0.01
-"""The share of odd results up to which the model, which leaves them out, is still trusted."""
+_TOLERATED_OUTLIERS = 0.01
+"""The share of outliers up to which the model, which leaves them out, is still trusted."""
 _SHORTEST = 0.02
 _AT_BOUND, _INWARD = 0.01, 0.1
 
@@ -34,24 +36,39 @@ _ADVICE: tuple[Kind, ...] = (*_DISTRUST, "odd", "underconfident", "rough", "unle
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that the checks of the model found.
+
+    Attributes:
+        kind: Which check it comes from.
+        text: What was found, and often what to do.
+        subjects: The ids of the trials, or the names of the parameters, that it is about.
+    """
+
     kind: Kind
     text: str
     subjects: tuple[int | str, ...] = ()
-    """The ids of the trials, or the names of the parameters, that it is about."""
 
     @property
     def needs_attention(self) -> bool:
+        """Whether it calls for action."""
         return self.kind in _ADVICE
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """Whether a study's model can be trusted. As text, it is the verdict with every finding.
+
+    Attributes:
+        trusted: The answer; `None` if there is nothing to judge the model by.
+        verdict: The same in words.
+        findings: The grounds, with those that call for action first.
+        inspections: The numbers behind them, by objective or outcome constraint.
+    """
+
     trusted: bool | None
-    """`None` if there is nothing to judge the model by."""
     verdict: str
     findings: tuple[Finding, ...] = ()
     inspections: dict[str, Inspection] = field(default_factory=dict, repr=False, compare=False)
-    """The numbers behind the findings, by objective or outcome constraint."""
 
     @property
     def summary(self) -> str:
@@ -86,20 +103,16 @@ def diagnose(engine: EngineClient) -> Diagnosis:
         return Diagnosis(False if unsafe else None, verdict, unsafe, inspections)
     findings: list[Finding] = []
     for name, found in inspections.items():
-        findings += [
-            *_predictions(name, found),
-            *_odd_results(problem, name, found),
-            *_refuted(name, found),
-            *_lengthscales(name, found),
-        ]
+        findings += [*_predictions(name, found), *_outliers(problem, name, found)]
+        findings += _lengthscales(name, found)
     for name in problem.objectives:
         findings += [*_importance(name, inspections[name]), *_noise(problem, name, inspections[name])]
     findings += [*unsafe, *_other_model(engine.job.strategy)]
     if len(problem.objectives) == 1 and inspections[name].informative:
         findings += _bounds(engine, inspections[name])
     findings.sort(key=lambda finding: not finding.needs_attention)
-    many_odd = any(len(found.outliers) > _TOLERATED_ODD * len(found.ids) for found in inspections.values())
-    if many_odd or any(finding.kind in _DISTRUST for finding in findings):
+    many = any(len(found.outliers) > _TOLERATED_OUTLIERS * len(found.ids) for found in inspections.values())
+    if many or any(finding.kind in _DISTRUST for finding in findings):
         return Diagnosis(False, "Do not rely on the model's predictions yet.", tuple(findings), inspections)
     verdict = "The model can be trusted near the trials: it predicts results that it has not seen."
     return Diagnosis(True, verdict, tuple(findings), inspections)
@@ -107,16 +120,12 @@ def diagnose(engine: EngineClient) -> Diagnosis:
 
 def _breaches(problem: Problem, trials: Sequence[Trial]) -> Iterator[Finding]:
     """Those that noise cannot explain."""
-    ids = tuple(
-        trial.id
-        for trial in breaches(problem, trials)
-        if not trial.added
-        and any(
-            each.excess(trial.values) > 3 * (problem.noise_level(each.outcome) or 0)
-            for each in problem.limits
-        )
-    )
-    if ids:
+
+    def is_clear(trial: Trial, limit: Limit) -> bool:
+        return limit.excess(trial.values) > 3 * (problem.noise_level(limit.outcome) or 0)
+
+    asked = (trial for trial in breaches(problem, trials) if not trial.added)
+    if ids := tuple(each.id for each in asked if any(is_clear(each, limit) for limit in problem.limits)):
         yield Finding(
             "unsafe",
             f"A safety limit was broken in trial {listed(ids)}. The declared prior may be too "
@@ -132,8 +141,6 @@ def _other_model(strategy: Strategy) -> Iterator[Finding]:
 
 
 def _predictions(name: str, found: Inspection) -> Iterator[Finding]:
-    from scipy import stats
-
     count, inside = len(found.ids), int((np.abs(found.errors) < 1.96).sum())
     yield Finding(
         "accuracy",
@@ -168,7 +175,7 @@ def _predictions(name: str, found: Inspection) -> Iterator[Finding]:
         )
 
 
-def _odd_results(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:
+def _outliers(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:
     for trial, expected in found.outliers.items():
         value = f"{found.observed[found.ids == trial][0]:.4g}"
         has = f"{value} for {name}" if name in problem.objectives else f"an excess of {value} over {name}"
@@ -178,9 +185,6 @@ def _odd_results(problem: Problem, name: str, found: Inspection) -> Iterator[Fin
             "failed run or a narrow peak: correct it, or measure it again.",
             (trial,),
         )
-
-
-def _refuted(name: str, found: Inspection) -> Iterator[Finding]:
     if found.refuted:
         text = f"A repeat refuted {name} in trial {listed(found.refuted)}, so it is left out."
         yield Finding("refuted", text, tuple(found.refuted))
@@ -229,12 +233,10 @@ def _bounds(engine: EngineClient, found: Inspection) -> Iterator[Finding]:
     """Where the best point is at a bound, and the model gets worse away from it."""
     problem = engine.job.problem
     ((outcome, objective),) = problem.objectives.items()
-    for best in recommend.leaders(engine, 1):
+    for best in recommend.best_points(engine, 1):
         matter = [name for name in best.params if found.importance.get(name, 0) >= _IDLE_SHARE]
-        steps = {
-            name: step for name in matter if (step := _inward(problem, name, best.params[name])) is not None
-        }
-        if steps:
+        inward = {name: _inward(problem, name, best.params[name]) for name in matter}
+        if steps := {name: value for name, value in inward.items() if value is not None}:
             points = [best.params, *(problem.space.moved(best.params, {name: steps[name]}) for name in steps)]
             there, *inside = objective.utility(engine.estimate(points, [outcome]).centre[:, 0])
             for name in (name for name, value in zip(steps, inside, strict=True) if value < there):

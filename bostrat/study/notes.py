@@ -14,11 +14,11 @@ def reasons(engine: EngineClient, passed_over: Sequence[Trial]) -> Iterator[str]
     names = tuple(problem.objectives)
     outliers = engine.estimate([passed_over[0].params], names).outliers if passed_over else []
     for trial in passed_over:
-        odd = [(name, each[trial.id]) for name, each in zip(names, outliers, strict=True) if trial.id in each]
-        if not odd:
+        misses = [(name, row[trial.id]) for name, row in zip(names, outliers, strict=True) if trial.id in row]
+        if not misses:
             lucky.append(trial)
         elif sum(each.status == "completed" and each.params == trial.params for each in trials) == 1:
-            (name, expected), *_ = odd
+            (name, expected), *_ = misses
             yield (
                 f"Trial {trial.id} measured better, with {name} = {trial.values[name]:.4g}, but its "
                 f"neighbours suggest {expected:.3g}. It may be a narrow peak or a mistake, and is not "

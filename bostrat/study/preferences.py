@@ -11,7 +11,7 @@ from bostrat.problem.trials import counting, is_comparable
 from bostrat.study import recommend
 from bostrat.study.client import EngineClient
 
-_CONTENDERS = 40
+_MAX_COMPARED = 40
 
 
 def require_preferences(problem: Problem) -> None:
@@ -28,15 +28,14 @@ def next_pair(engine: EngineClient) -> tuple[int, int]:
         pairs = [(trial.id, waiting.id) for trial in trials if trial is not waiting]
     else:
         known = {frozenset(each[:2]) for each in made}
-        pairs = [
-            pair for pair in combinations(_contenders(problem, trials), 2) if frozenset(pair) not in known
-        ]
+        ids = _near_the_front(problem, trials)
+        pairs = [pair for pair in combinations(ids, 2) if frozenset(pair) not in known]
     if not pairs:
         raise SpaceExhausted("no two feasible results are left to compare; evaluate more trials first")
     return engine.best_pair(pairs)
 
 
-def favourite(engine: EngineClient) -> recommend.Recommendation[dict[str, float]]:
+def favourite(engine: EngineClient) -> recommend.Point:
     """The point of the front with the highest learned utility."""
     if engine.job.problem.compared or not engine.job.comparisons:
         raise BostratError("a favourite needs comparisons of results with several objectives; see best()")
@@ -44,9 +43,9 @@ def favourite(engine: EngineClient) -> recommend.Recommendation[dict[str, float]
     return front[int(np.argmax(engine.preference([each.id for each in front if each.id is not None])))]
 
 
-def _contenders(problem: Problem, trials: list[Trial]) -> list[int]:
+def _near_the_front(problem: Problem, trials: list[Trial]) -> list[int]:
     """The feasible results at the target fidelity that lie nearest the front; the latest among equals."""
     if not (trials := counting(problem, trials[::-1])):
         return []
     merits = merit(utilities(problem, [trial.values for trial in trials]))
-    return [trials[row].id for row in np.argsort(-merits, kind="stable")[:_CONTENDERS]]
+    return [trials[row].id for row in np.argsort(-merits, kind="stable")[:_MAX_COMPARED]]

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from itertools import compress
 
 import numpy as np
+lazy import moocore
+lazy import pandas as pd
 
 from bostrat.errors import BostratError, remedy
 from bostrat.problem import Params, Problem, Trial
@@ -17,32 +19,38 @@ from bostrat.problem.trials import NOISE_SUFFIX, is_recommendable, is_whole, mee
 from bostrat.study.client import EngineClient
 from bostrat.study.notes import reasons
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 SURELY_FEASIBLE = 0.9
 """With noisy constraints, points at least this likely to be feasible come first."""
 
 
 @dataclass(frozen=True)
 class Recommendation[Value]:
-    """Values are numbers for `best()`, and dicts by objective for `pareto()`."""
+    """A point to take away. Values are numbers for `best()`, and dicts by objective for `pareto()`.
+
+    Attributes:
+        params: Its settings.
+        predicted: The value to expect there.
+        interval: Holds the noise-free value with 95% probability.
+        observed: The mean of the measurements at these settings; `None` if there are none.
+        feasibility: The probability that the outcome constraints hold.
+        id: A trial with these settings; `None` if there is none.
+        notes: Why a setting that measured better was passed over, in plain words.
+        best_measured: The setting that measured best, if it is another and that may not have been luck.
+        warnings: The verdict on the model and its grounds, if the answer rests on one that is not trusted.
+    """
 
     params: Params
     predicted: Value
     interval: tuple[Value, Value]
-    """Holds the noise-free value with 95% probability."""
     observed: Value | None
-    """The mean of the measurements at these settings; `None` if there are none."""
     feasibility: float
-    """The probability that the outcome constraints hold."""
     id: int | None
     notes: tuple[str, ...] = ()
-    """Why a setting that measured better was passed over, in plain words."""
     best_measured: Recommendation[Value] | None = None
-    """The setting that measured best, if it is another and that may not have been luck."""
     warnings: tuple[str, ...] = ()
-    """The verdict on the model and its grounds, if the answer rests on a model that is not to be trusted."""
+
+
+type Point = Recommendation[dict[str, float]]
 
 
 class _NothingYet(BostratError):
@@ -57,19 +65,17 @@ def best(engine: EngineClient, *, evaluated: bool) -> Recommendation[float]:
     utility = problem.objectives[name].utility
     if not evaluated:
         # A measured peak may stand above all that the model can draw.
-        tried = [] if problem.compared or problem.safety else leaders(engine, 1)
-        rivals = [_model_optimum(engine), *(each for each in tried if each.feasibility >= SURELY_FEASIBLE)]
-        return _single(name, max(rivals, key=lambda each: utility(each.predicted[name])))
+        tried = [] if problem.compared or problem.safety else best_points(engine, 1)
+        options = [_model_optimum(engine), *(each for each in tried if each.feasibility >= SURELY_FEASIBLE)]
+        return _single(name, max(options, key=lambda each: utility(each.predicted[name])))
     top = _ranked(engine, _evaluated(engine))[0]
     if not (notes := tuple(reasons(engine, passed := _passed_over(engine, [top])))):
         return _single(name, top)
-    found = engine.estimate([passed[0].params], [name])
-    estimates = found.centre[0], found.low[0], found.high[0]
-    other = _recommendation(problem, passed[0].params, estimates, found.feasibility[0], passed[0])
+    other = _predicted(engine, passed[0].params, passed[0])
     return replace(_single(name, top), notes=notes, best_measured=_single(name, other))
 
 
-def leaders(engine: EngineClient, count: int) -> list[Recommendation[dict[str, float]]]:
+def best_points(engine: EngineClient, count: int) -> list[Point]:
     """Up to `count` evaluated settings, best first; none while none can be recommended."""
     try:
         return _ranked(engine, _evaluated(engine))[:count]
@@ -83,21 +89,19 @@ def is_model_free(engine: EngineClient) -> bool:
     return not (problem.safety or problem.compared) and _noise_levels(problem, _completed(engine)) == {0}
 
 
-def _front(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
+def _front(engine: EngineClient) -> list[Point]:
     candidates = _evaluated(engine)
     scores = utilities(engine.job.problem, [candidate.predicted for candidate in candidates])
     return [candidates[row] for row in front_rows(scores)]
 
 
-def pareto(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
+def pareto(engine: EngineClient) -> list[Point]:
     front = _front(engine)
     notes = tuple(reasons(engine, _passed_over(engine, front)))
     return [replace(point, notes=notes) for point in front]
 
 
 def hypervolume(engine: EngineClient, given: Mapping[str, float]) -> float:
-    import moocore
-
     problem = engine.job.problem
     if not isinstance(given, Mapping):
         raise BostratError(f"the reference must be a dict of a number per objective, got {given!r}")
@@ -111,8 +115,6 @@ def hypervolume(engine: EngineClient, given: Mapping[str, float]) -> float:
 
 
 def predict(engine: EngineClient, points: list[Params]) -> pd.DataFrame:
-    import pandas as pd
-
     _completed(engine)
     outcomes = engine.job.problem.outcomes
     titles = [name + suffix for name in outcomes for suffix in ("", "_low", "_high")]
@@ -123,14 +125,15 @@ def predict(engine: EngineClient, points: list[Params]) -> pd.DataFrame:
     return pd.DataFrame(bands.reshape(len(points), -1), columns=titles)
 
 
-def _single(name: str, point: Recommendation[dict[str, float]]) -> Recommendation[float]:
+def _single(name: str, point: Point) -> Recommendation[float]:
     (low, high), observed = point.interval, point.observed[name] if point.observed else None
+    interval = low[name], high[name]
     return Recommendation(
-        point.params, point.predicted[name], (low[name], high[name]), observed, point.feasibility, point.id
+        point.params, point.predicted[name], interval, observed, point.feasibility, point.id
     )
 
 
-def _observed(point: Recommendation[dict[str, float]]) -> dict[str, float]:
+def _observed(point: Point) -> dict[str, float]:
     assert point.observed is not None
     return point.observed
 
@@ -142,7 +145,7 @@ def _distinct_results(engine: EngineClient) -> list[Trial]:
     return [averaged(problem, group) for group in groups]
 
 
-def _passed_over(engine: EngineClient, given: Sequence[Recommendation[dict[str, float]]]) -> list[Trial]:
+def _passed_over(engine: EngineClient, given: Sequence[Point]) -> list[Trial]:
     """The settings that measured best, or on the front, and that beat all of those `given` in something."""
     problem = engine.job.problem
     if problem.compared or is_model_free(engine):
@@ -150,29 +153,24 @@ def _passed_over(engine: EngineClient, given: Sequence[Recommendation[dict[str, 
     leading = best_observed(problem, _distinct_results(engine))
     standards = utilities(problem, [_observed(each) for each in given])
     scores = utilities(problem, [each.values for each in leading])
-    return [
-        each for each, score in zip(leading, scores, strict=True) if (score > standards).any(axis=1).all()
-    ]
+    return list(compress(leading, ((score > standards).any(axis=1).all() for score in scores)))
 
 
-def _ranked(
-    engine: EngineClient, candidates: list[Recommendation[dict[str, float]]]
-) -> list[Recommendation[dict[str, float]]]:
+def _ranked(engine: EngineClient, candidates: list[Point]) -> list[Point]:
     """By prediction. Until noise has shown itself, the best measurement leads if it is nearly as good."""
     problem = engine.job.problem
     ((name, objective),) = problem.objectives.items()
     ranked = sorted(candidates, key=lambda candidate: -objective.utility(candidate.predicted[name]))
     if problem.compared or noise_of(problem, engine.job.trials, [name]) is not Noise.UNTESTED:
         return ranked
-    observed, predicted = objective.utility(
-        np.array([(_observed(r)[name], r.predicted[name]) for r in ranked])
-    ).T
+    values = np.array([(_observed(each)[name], each.predicted[name]) for each in ranked])
+    observed, predicted = objective.utility(values).T
     if not overrules(predicted, observed):
         ranked.insert(0, ranked.pop(int(observed.argmax())))
     return ranked
 
 
-def _judged(engine: EngineClient, completed: list[Trial]) -> list[Recommendation[dict[str, float]]]:
+def _judged(engine: EngineClient, completed: list[Trial]) -> list[Point]:
     """The trials that have been compared, each with its learned utility."""
     problem = engine.job.problem
     if not (trials := [trial for trial in completed if trial.admissible and problem.at_target(trial.params)]):
@@ -184,7 +182,7 @@ def _judged(engine: EngineClient, completed: list[Trial]) -> list[Recommendation
     ]
 
 
-def _evaluated(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
+def _evaluated(engine: EngineClient) -> list[Point]:
     """One recommendation per distinct feasible setting."""
     problem, completed = engine.job.problem, _completed(engine)
     if problem.compared:
@@ -206,56 +204,46 @@ def _evaluated(engine: EngineClient) -> list[Recommendation[dict[str, float]]]:
     keep = met & (feasibility >= _sure(problem))
     keep = keep if keep.any() or problem.safety else met & (feasibility >= (0.5 if any(levels) else 0))
     if not keep.any():
-        raise _NothingYet(
-            f"no result is known to be feasible yet: {' and '.join(problem.outcome_constraints)}"
-        )
-    return [
-        _recommendation(
-            problem, trials[row].params, (centre[row], low[row], high[row]), feasibility[row], trials[row]
-        )
-        for row in np.flatnonzero(keep)
-    ]
+        constraints = " and ".join(problem.outcome_constraints)
+        raise _NothingYet(f"no result is known to be feasible yet: {constraints}")
+    rows = compress(zip(trials, feasibility, centre, low, high, strict=True), keep)
+    return [_recommendation(problem, trial.params, band, chance, trial) for trial, chance, *band in rows]
 
 
-def _model_optimum(engine: EngineClient) -> Recommendation[dict[str, float]]:
+def _model_optimum(engine: EngineClient) -> Point:
     problem, completed = engine.job.problem, _completed(engine)
     if unmeasured := [name for name in problem.criteria if _is_unmeasured(problem, name, completed)]:
         raise BostratError(f"no result has {unmeasured[0]!r} yet")
     params = engine.optimum(_sure(problem))
-    found = engine.estimate([params], tuple(problem.objectives))
-    if found.feasibility[0] < 0.5:
-        raise BostratError(
-            f"the model knows of no feasible point yet: {' and '.join(problem.outcome_constraints)}"
-        )
     same = [trial for trial in completed if trial.params == params and is_whole(problem, trial)]
-    estimates = found.centre[0], found.low[0], found.high[0]
-    return _recommendation(
-        problem, params, estimates, found.feasibility[0], averaged(problem, same) if same else None
-    )
+    if (point := _predicted(engine, params, averaged(problem, same) if same else None)).feasibility < 0.5:
+        constraints = " and ".join(problem.outcome_constraints)
+        raise BostratError(f"the model knows of no feasible point yet: {constraints}")
+    return point
+
+
+def _predicted(engine: EngineClient, params: Params, trial: Trial | None) -> Point:
+    found = engine.estimate([params], tuple(engine.job.problem.objectives))
+    band = found.centre[0], found.low[0], found.high[0]
+    return _recommendation(engine.job.problem, params, band, found.feasibility[0], trial)
 
 
 def _recommendation(
-    problem: Problem,
-    params: Params,
-    estimates: tuple[Array, Array, Array],
-    feasibility: float,
-    trial: Trial | None,
-) -> Recommendation[dict[str, float]]:
-    centre, low, high = (dict(zip(problem.objectives, row.tolist(), strict=True)) for row in estimates)
+    problem: Problem, params: Params, band: Sequence[Array], feasibility: float, trial: Trial | None
+) -> Point:
+    """`band` is the centre, low and high value of each objective."""
+    centre, low, high = (dict(zip(problem.objectives, row.tolist(), strict=True)) for row in band)
     observed = {name: trial.values[name] for name in problem.objectives} if trial else None
-    return Recommendation(
-        dict(params), centre, (low, high), observed, float(feasibility), trial.id if trial else None
-    )
+    trial_id = trial.id if trial else None
+    return Recommendation(dict(params), centre, (low, high), observed, float(feasibility), trial_id)
 
 
 def _completed(engine: EngineClient) -> list[Trial]:
     if completed := [trial for trial in engine.job.trials if trial.status == "completed"]:
         return completed
     failed = [trial for trial in engine.job.trials if trial.status == "failed"]
-    raise _NothingYet(
-        "there are no results yet"
-        + (f"; {len(failed)} failed, the last with: {failed[-1].reason}" if failed else "")
-    )
+    failures = f"; {len(failed)} failed, the last with: {failed[-1].reason}" if failed else ""
+    raise _NothingYet(f"there are no results yet{failures}")
 
 
 def _sure(problem: Problem) -> float:

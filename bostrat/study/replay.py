@@ -17,15 +17,23 @@ from bostrat.study.client import EngineClient
 
 @dataclass(frozen=True)
 class Difference:
+    """An ask that does not give the points that were recorded.
+
+    Attributes:
+        ask: Its number, counted from 0.
+        first_id: Its first trial.
+        recorded: The points that it gave then.
+        recomputed: Those that it gives now.
+        size: The largest gap in any parameter, as a share of its range.
+        parameter: Where that gap is; `None` if the number of points differs.
+    """
+
     ask: int
-    """Counted from 0."""
     first_id: int
     recorded: list[Params]
     recomputed: list[Params]
     size: float
-    """The largest gap in any parameter, as a share of its range."""
     parameter: str | None
-    """Where that gap is; `None` if the number of points differs."""
 
     def __str__(self) -> str:
         where = f"ask {self.ask} (trial {self.first_id})"
@@ -36,13 +44,21 @@ class Difference:
 
 @dataclass(frozen=True)
 class Replay:
+    """Whether a record's suggestions can be reproduced. As text, it is the verdict.
+
+    Attributes:
+        asks: How many were recomputed.
+        differences: Those that came out otherwise.
+        changed: The versions and hardware that are not as recorded, each as (then, now).
+    """
+
     asks: int
     differences: list[Difference]
     changed: dict[str, tuple[str, str]]
-    """Versions and hardware that are not as recorded: (then, now)."""
 
     @property
     def ok(self) -> bool:
+        """Whether every ask gave exactly the recorded points."""
         return not self.differences
 
     def __str__(self) -> str:
@@ -54,7 +70,13 @@ class Replay:
 
 
 def replay(record: str | os.PathLike[str], *, trust: bool = False, device: str | None = None) -> Replay:
-    """Each ask starts from its recorded state, so one difference does not cause the next."""
+    """Recompute every ask of a record. Each starts from its recorded state, so one difference causes no more.
+
+    Args:
+        record: The file.
+        trust: Whether to import the plug-ins that it names, which runs their code.
+        device: Where torch runs. By default each ask runs where it did.
+    """
     with Store(record).reading() as whole:  # reports any damage before the slow part
         lines = Journal(record).read()
         flat = (each for line in lines for each in (line.events if isinstance(line, Transaction) else [line]))

@@ -24,10 +24,8 @@ def spent_budget(problem: Problem, used: int, cost: float) -> Ending | None:
     if problem.budget and used + (reserved := problem.stopping.reserved) >= problem.budget:
         kept = f"the search is over, as `confirm` keeps {reserved} evaluations for its repeats"
         again = f"{kept}; a budget above {used + reserved} would let it go on"
-        return Ending(
-            rule="budget",
-            reason=again if reserved else "the budget is spent; raise it and run again to go on",
-        )
+        reason = again if reserved else "the budget is spent; raise it and run again to go on"
+        return Ending(rule="budget", reason=reason)
     if problem.cost_budget and cost >= problem.cost_budget:
         return Ending(rule="cost_budget", reason="the cost budget is spent; raise it and run again to go on")
     return None
@@ -37,11 +35,11 @@ def met_rule(engine: EngineClient) -> Ending | None:
     """The first stopping rule that the results so far meet."""
     problem, trials = engine.job.problem, engine.job.trials
     rules = problem.stopping
-    if not (leaders := best_observed(problem, trials)):
+    if not (best := best_observed(problem, trials)):
         return None
     # One lucky measurement is not enough, so under noise the model has to agree.
-    if reaches_target(problem, leaders[0].values) and any(
-        reaches_target(problem, each.predicted) for each in recommend.leaders(engine, 1)
+    if reaches_target(problem, best[0].values) and any(
+        reaches_target(problem, each.predicted) for each in recommend.best_points(engine, 1)
     ):
         name = next(iter(problem.objectives))
         return Ending(rule="target", reason=f"{name} has reached the target of {rules.target:g}")
@@ -49,5 +47,5 @@ def met_rule(engine: EngineClient) -> Ending | None:
     if rules.no_progress and (since := stalled_for(problem, trials, initial)) >= rules.no_progress:
         return Ending(rule="no_progress", reason=f"the last {since} results brought no progress")
     if rules.modelled and sum(trial.status == "completed" for trial in trials) >= rules.after:
-        return next((engine.verdict(each.params) for each in recommend.leaders(engine, 1)), None)
+        return next((engine.verdict(each.params) for each in recommend.best_points(engine, 1)), None)
     return None

@@ -1,4 +1,4 @@
-"""Ask and tell."""
+"""A study: asking, telling, and the answers that need a model."""
 
 import os
 import secrets
@@ -11,12 +11,12 @@ from typing import Any, Self
 lazy import pandas as pd
 lazy from botorch.models.model import Model
 
-from bostrat.display import Text, html_table
 from bostrat.errors import BostratError, SpaceExhausted, logger
-from bostrat.problem import Comparison, Ending, Execution, Problem, Trial
+from bostrat.problem import Ending, Execution, Problem, Trial
 from bostrat.problem.rows import Row, as_rows, batch_size
 from bostrat.problem.stopping_rules import Confirmation
-from bostrat.problem.trials import budgeted, costs, is_comparable
+from bostrat.problem.trials import is_comparable
+from bostrat.record import events
 from bostrat.record.amend import amendment
 from bostrat.record.changes import (
     add_event,
@@ -27,36 +27,29 @@ from bostrat.record.changes import (
     tell_event,
     told_result,
 )
-from bostrat.record.events import (
-    Ask,
-    Cancel,
-    Change,
-    Compare,
-    End,
-    Evaluate,
-    Evaluation,
-    Header,
-    Repeat,
-    Result,
-)
-from bostrat.record.overview import overview
 from bostrat.record.state import StudyState
 from bostrat.record.store import Store
 from bostrat.spec import located
 from bostrat.strategy import Choice, Compute, Environment, Request, Situation, Strategy, choose, normalise
 from bostrat.study import diagnostics, preferences, recommend, stopping
 from bostrat.study.client import EngineClient
+from bostrat.study.view import StudyView, copies
 lazy from bostrat.engine import exposed
 
 type Rows = Iterable[Row] | Row | pd.DataFrame
 
 
-class Study:
+class Study(StudyView):
     """A problem, a recipe and the trials so far.
 
-    With `record`, every change is on disk before the call returns, and an existing record is resumed,
-    and amended if the problem or recipe has changed.
-    An omitted seed, thread count or device is taken from that record.
+    Args:
+        problem: What to optimise, as a `Problem` or its dict.
+        recipe: A recipe's name, a dict of its name and options, or a `Strategy`.
+        seed: Fixes every suggestion. By default it is the record's, or else it is drawn.
+        record: A file to which every change is written before the call returns. An existing one is resumed,
+            and amended if the problem or recipe has changed.
+        threads: How many the engine may use. By default it is the record's number, or else 1.
+        device: Where torch runs, such as "cuda". By default it is the record's, or else "cpu".
     """
 
     _client: EngineClient | None = None
@@ -73,10 +66,9 @@ class Study:
     ) -> None:
         problem = Problem.from_dict(problem)
         choice = choose(recipe, Situation(problem, problem.batch_size))
-        compute = {
-            name: value for name, value in (("threads", threads), ("device", device)) if value is not None
-        }
-        header = Header(
+        given = {"threads": threads, "device": device}
+        compute = {name: value for name, value in given.items() if value is not None}
+        header = events.Header(
             problem=problem,
             recipe=normalise(recipe),
             choice=choice,
@@ -88,111 +80,36 @@ class Study:
         self._compute = _resumed_compute(self._state, compute)
         with self._store.reading() as state:  # an unchanged record may be read-only
             changed = amendment(state, problem, recipe, None if seed is None else header.seed, record)
-        for change in self._amend(problem, recipe, changed.seed) if changed else ():
-            logger.warning("%s is amended: %s", record, change)
+        if changed:
+            for change in self._amend(problem, recipe, changed.seed):
+                logger.warning("%s is amended: %s", record, change)
 
     @classmethod
     def load(cls, record: str | os.PathLike[str], *, trust: bool = False, device: str | None = None) -> Self:
-        """Resume a record. Loading runs no code; later fits import its plug-ins only if `trust` is set."""
+        """Resume a record, with its own problem and recipe. Loading runs no code.
+
+        Args:
+            record: The file.
+            trust: Whether later fits may import the plug-ins that it names, which runs their code.
+            device: Where torch runs. By default it is the record's.
+        """
         study = cls.__new__(cls)
         study._store, study._trusted = Store(record), trust is True
         study._compute = _resumed_compute(study._state, {"device": device} if device else {})
         return study
 
-    @property
-    def problem(self) -> Problem:
-        return self._state.problem
-
-    @property
-    def seed(self) -> int:
-        return self._state.seed
-
-    @property
-    def created(self) -> str:
-        """When the study was started, in ISO format."""
-        return self._state.header.time
-
-    @property
-    def choice(self) -> Choice:
-        """The latest strategy, with its reasons."""
-        return self._state.choice
-
-    @property
-    def environment(self) -> Environment:
-        """The versions and hardware of the latest ask."""
-        return self._state.environment
-
-    @property
-    def fallbacks(self) -> list[tuple[int, str]]:
-        """What went wrong inside asks and what was done instead, each with the ask's first trial."""
-        return list(self._state.fallbacks)
-
-    @property
-    def amendments(self) -> list[tuple[int, str]]:
-        """Each change of problem or recipe in words, with the first trial after it."""
-        return list(self._state.amendments)
-
-    @property
-    def comparisons(self) -> list[Comparison]:
-        return list(self._state.comparisons)
-
-    @property
-    def borrowed(self) -> dict[str, int]:
-        """How many results each related task has lent."""
-        return {task: len(rows) for task, rows in self._state.borrowed.items()}
-
-    @property
-    def region_lengths(self) -> list[tuple[int, list[float]]]:
-        """The side of each trust region at each ask, with the ask's first trial."""
-        return list(self._state.region_lengths)
-
-    @property
-    def ending(self) -> Ending | None:
-        """Why the last run ended, unless the study has gone on since."""
-        return self._state.ending
-
-    @property
-    def endings(self) -> list[tuple[int, Ending]]:
-        """Why each run ended, with the first trial after it."""
-        return list(self._state.endings)
-
-    @property
-    def evaluation(self) -> Evaluation | None:
-        """The command or function of the latest run, if the record holds it."""
-        return self._state.evaluation
-
-    @property
-    def record(self) -> Path | None:
-        return self._store.journal.path if self._store.journal else None
-
-    @property
-    def trials(self) -> list[Trial]:
-        with self._store.reading() as state:
-            return _copies(state.trials)
-
-    @property
-    def pending(self) -> list[Trial]:
-        with self._store.reading() as state:
-            return _copies(state.trials[trial_id] for trial_id in sorted(state.pending))
-
-    @property
-    def budget_used(self) -> int:
-        """The asked trials, pending, failed and stopped included, but not the added or cancelled ones."""
-        return self._state.budget_used
-
-    @property
-    def cost_used(self) -> float:
-        """What those same trials cost."""
-        with self._store.reading() as state:
-            return sum(costs(state.problem, budgeted(state.trials)))
-
-    def trial(self, trial: Trial | int) -> Trial:
-        """A trial as it stands now."""
-        with self._store.reading() as state:
-            return _copies([find_trial(state, trial)])[0]
-
     def ask(self, n: int = 1) -> list[Trial]:
-        """Suggest `n` points; fewer if a finite space has fewer left."""
+        """Suggest points to evaluate, allowing for those that are pending.
+
+        Args:
+            n: How many. A finite space may have fewer left.
+
+        Returns:
+            The new trials, of which some may repeat earlier ones.
+
+        Raises:
+            SpaceExhausted: If there is no point to suggest.
+        """
         n = batch_size(n, "n")
         with self._store.asking():
             while (trials := self._try_asking(n)) is None:
@@ -211,9 +128,17 @@ class Study:
         execution: Execution | None = None,
         source: str | None = None,
     ) -> None:
-        """Report a result, and optionally its standard deviation. NaN or infinity fails the trial.
+        """Report a trial's result. Telling the same again changes nothing.
 
-        `params` are the settings that were really used. With `partial`, outcomes may be left for later.
+        Args:
+            trial: The trial, or its id.
+            result: A dict of outcomes, or a number if there is one. NaN or infinity fails the trial.
+            noise: This result's standard deviation, or a dict of them by outcome.
+            correction: Whether it may replace a different result that was told before.
+            params: Any settings that were really used in place of the suggested ones.
+            partial: Whether outcomes may be left for later.
+            execution: Where and how long the trial ran, and its learning curve.
+            source: Where the result came from. It is kept on the trial.
         """
         with self._store.writing() as state:
             current = find_trial(state, trial)
@@ -231,23 +156,43 @@ class Study:
         execution: Execution | None = None,
         source: str | None = None,
     ) -> None:
-        """Report a failure. Later suggestions avoid the place, unless `learn` is false."""
+        """Report that a trial gave no result.
+
+        Args:
+            trial: The trial, or its id.
+            reason: Why, as text or an exception.
+            learn: Whether later suggestions avoid the place. Pass false for a mishap, such as a dropped vial.
+            correction: Whether it may replace a different result that was told before.
+            params: Any settings that were really used in place of the suggested ones.
+            execution: Where and how long the trial ran, and its learning curve.
+            source: Where the report came from. It is kept on the trial.
+        """
         text = str(reason).encode(errors="backslashreplace").decode()  # file names may not be valid Unicode
         with self._store.writing() as state:
-            current, failure = find_trial(state, trial), Result(failure=text, learn=learn)
+            current, failure = find_trial(state, trial), events.Result(failure=text, learn=learn)
             self._record(tell_event(state.problem, current, failure, correction, params, execution, source))
 
     def stop(self, trial: Trial | int, execution: Execution, *, correction: bool = False) -> None:
-        """Report that a trial was ended early as hopeless. Its curve informs the model."""
+        """Report that a trial was ended early as hopeless.
+
+        Args:
+            trial: The trial, or its id.
+            execution: How it ran. The model estimates where its learning curve would have ended.
+            correction: Whether it may replace a different result that was told before.
+        """
         with self._store.writing() as state:
-            current, stopped = find_trial(state, trial), Result(stopped=True)
+            current, stopped = find_trial(state, trial), events.Result(stopped=True)
             self._record(tell_event(state.problem, current, stopped, correction, execution=execution))
 
     def cancel(self, trial: Trial | int) -> None:
-        """Withdraw a pending trial; it no longer counts against the budget."""
+        """Withdraw a pending trial, which then no longer counts against the budget.
+
+        Args:
+            trial: The trial, or its id.
+        """
         with self._store.writing() as state:
             if (current := find_trial(state, trial)).status != "cancelled":
-                self._store.append(Cancel(id=current.id))
+                self._store.append(events.Cancel(id=current.id))
 
     def retry_failed(self, trials: Iterable[Trial | int] | None = None) -> list[Trial]:
         """Make failed trials pending again, so that they teach nothing and the next run evaluates them.
@@ -261,10 +206,19 @@ class Study:
         """
         with self._store.writing() as state:
             self._record(retry := retry_event(state, trials))
-            return _copies(map(state.trial, retry.ids)) if retry else []
+            return copies(map(state.trial, retry.ids)) if retry else []
 
     def add(self, rows: Rows, *, partial: bool = False, source: str | None = None) -> list[Trial]:
-        """Add earlier results, all or none. With `partial`, a blank outcome is missing and not a failure."""
+        """Add earlier results, all or none. They do not count against the budget.
+
+        Args:
+            rows: Dicts, or a DataFrame, with a column per parameter and outcome.
+            partial: Whether a blank outcome is only missing. If not, it is a failure.
+            source: Where they came from. It is kept on each trial.
+
+        Returns:
+            The new trials.
+        """
         with located("rows"):
             listed = as_rows(rows)
         with self._store.writing() as state:
@@ -272,10 +226,15 @@ class Study:
             with located("rows"):
                 add = add_event(state, listed, partial=partial, source=source)
             self._record(add)
-            return _copies(state.trials[first_id:])
+            return copies(state.trials[first_id:])
 
     def borrow(self, source: Rows | Study | str | os.PathLike[str], task: str | None = None) -> None:
-        """Copy in the results of a related task: rows, a study or a record. They replace that task's."""
+        """Copy in the results of a related task, for the model to learn from.
+
+        Args:
+            source: Rows as for `add`, another study, or the path of its record.
+            task: Its name, by default the record's path. Earlier results of that task are replaced.
+        """
         if isinstance(source, str | os.PathLike):
             if Path(source).suffix.lower() in (".csv", ".xlsx"):
                 raise BostratError(f"{source} is a sheet; pass bostrat.sheets.read_results(path, problem)")
@@ -301,18 +260,22 @@ class Study:
         return self.trial(first), self.trial(second)
 
     def compare(self, winner: Trial | int, loser: Trial | int, *, tie: bool = False) -> None:
-        """Report which of two trials is better, or with `tie` that neither is."""
+        """Report which of two trials is better.
+
+        Args:
+            winner: The better trial, or its id.
+            loser: The other.
+            tie: Whether neither is better.
+        """
         with self._store.writing() as state:
             preferences.require_preferences(state.problem)
-            self._record(
-                Compare(winner=find_trial(state, winner).id, loser=find_trial(state, loser).id, tie=tie)
-            )
+            winner, loser = find_trial(state, winner), find_trial(state, loser)
+            self._record(events.Compare(winner=winner.id, loser=loser.id, tie=tie))
 
     def should_stop(self) -> Ending | None:
         """Why to ask no more, if a budget is spent or a stopping rule is met."""
-        return stopping.met_rule(self._engine()) or stopping.spent_budget(
-            self.problem, self.budget_used, self.cost_used
-        )
+        met = stopping.met_rule(self._engine())
+        return met or stopping.spent_budget(self.problem, self.budget_used, self.cost_used)
 
     def repeat(self, trial: Trial | int, why: str = "on request") -> Trial:
         """Open a new trial at the settings of an earlier one. It counts against the budget.
@@ -324,32 +287,44 @@ class Study:
         with self._store.writing() as state:
             if not (original := find_trial(state, trial)).admissible:
                 raise BostratError(f"trial {original.id} lies outside the problem's bounds or constraints")
-            self._record(Repeat(first_id=len(state.trials), ids=[original.id], why=why))
-            return _copies(state.trials[-1:])[0]
+            self._record(events.Repeat(first_id=len(state.trials), ids=[original.id], why=why))
+            return copies(state.trials[-1:])[0]
 
     def confirm(self) -> list[Trial]:
         """New trials that measure the leading settings again, as far as the budget goes."""
         if len(self.problem.objectives) > 1 or self.problem.compared:
             raise BostratError("confirm needs one measured objective")
         phase = self.problem.stopping.confirm or Confirmation()
-        ids = [each.id for each in recommend.leaders(self._engine(), phase.candidates)] * phase.repeats
+        ids = [each.id for each in recommend.best_points(self._engine(), phase.candidates)] * phase.repeats
         with self._store.writing() as state:
             first_id, budget = len(state.trials), state.problem.budget
             ids = ids[: max(budget - state.budget_used, 0) if budget else None]
-            self._record(Repeat.from_dict({"first_id": first_id, "ids": ids}) if ids else None)
-            return _copies(state.trials[first_id:])
+            self._record(events.Repeat.from_dict({"first_id": first_id, "ids": ids}) if ids else None)
+            return copies(state.trials[first_id:])
 
     def end(self, ending: Ending | str) -> None:
-        """Record why the study goes no further. A later ask or amendment takes it up again."""
+        """Record why the study goes no further. A later ask or amendment takes it up again.
+
+        Args:
+            ending: What `should_stop` gave, or a reason of your own.
+        """
         ending = Ending(rule="user", reason=ending) if isinstance(ending, str) else ending
         if ending != self.ending:
             with self._store.writing():
-                self._record(End(ending=ending))
+                self._record(events.End(ending=ending))
 
     def amend(
         self, problem: Problem | Mapping[str, Any] | None = None, recipe: Request | None = None
     ) -> list[str]:
-        """Go on with another problem or recipe, and say what changed. Old results must keep their meaning."""
+        """Go on with another problem or recipe. Earlier results must keep their meaning.
+
+        Args:
+            problem: The new problem, if it changes.
+            recipe: The new recipe, if it changes.
+
+        Returns:
+            Each change, in words.
+        """
         changes = self._amend(None if problem is None else Problem.from_dict(problem), recipe, None)
         if recipe is not None and self._trusted is not True:
             self._trusted = choose(recipe, Situation(self.problem, 1)).strategy
@@ -365,9 +340,8 @@ class Study:
         Args:
             evaluated: Choose among the settings that have been tried; if false, anywhere, by the model.
         """
-        found = self._engine().recalled(
-            f"best {evaluated}", lambda engine: recommend.best(engine, evaluated=evaluated)
-        )
+        question = f"best {evaluated}"
+        found = self._engine().recalled(question, lambda engine: recommend.best(engine, evaluated=evaluated))
         return replace(found, warnings=self._warnings() if evaluated else self.diagnose().warnings)
 
     def pareto(self) -> list[recommend.Recommendation[dict[str, float]]]:
@@ -380,11 +354,23 @@ class Study:
         return preferences.favourite(self._engine())
 
     def hypervolume(self, reference: Mapping[str, float] | None = None) -> float:
-        """The volume between `pareto()` and the reference point: given here, in the problem, or inferred."""
+        """The volume between `pareto()` and a reference point.
+
+        Args:
+            reference: A value for any of the objectives. The others take the problem's, or an inferred one.
+        """
         return recommend.hypervolume(self._engine(), {} if reference is None else reference)
 
     def predict(self, rows: Rows) -> pd.DataFrame:
-        """For each row and outcome, the prediction and its 95% interval in `_low` and `_high`."""
+        """What the model expects at some settings.
+
+        Args:
+            rows: Dicts, or a DataFrame, with a column per parameter. An omitted fidelity is at its target.
+
+        Returns:
+            A row for each. Every outcome has a column `NAME`, and its 95% interval in `NAME_low` and
+            `NAME_high`.
+        """
         problem = self.problem
         with located("rows"):
             points = problem.space.accept_rows({**problem.fidelities, **row} for row in as_rows(rows))
@@ -406,34 +392,11 @@ class Study:
         """Whether the model can be trusted, and what to do if not."""
         return self._engine().recalled("diagnosis", diagnostics.diagnose)
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row per trial, in the user's units."""
-        problem, trials = self.problem, self.trials
-        rows = [{"id": trial.id, "status": trial.label, **trial.params, **trial.values} for trial in trials]
-        columns = dict.fromkeys(["id", "status", *problem.parameters, *problem.outcomes])
-        columns |= dict.fromkeys(name for trial in trials for name in trial.values)
-        return pd.DataFrame(rows, columns=list(columns))
-
-    def explain(self) -> str:
-        """What was chosen, why, what was ruled out, and every resolved setting."""
-        with self._store.reading() as state:
-            changes = [
-                f"  from trial {first}: {each.method}, because {each.reason}" for first, each in state.choices
-            ]
-            amendments = [f"  before trial {first}: {change}" for first, change in state.amendments]
-            lines = [str(state.choice), *(["History:", *changes] if len(changes) > 1 else [])]
-            return Text("\n".join([*lines, *(["Amendments:", *amendments] if amendments else [])]))
-
-    def overview(self) -> list[tuple[str, str]]:
-        """Where the study stands, as headings with a few words each. It fits no model."""
-        with self._store.reading() as state:
-            return overview(state)
-
     def running(self) -> AbstractContextManager[None]:
         """Claim the record for one run; a second claim raises."""
         return self._store.running()
 
-    def record_evaluation(self, evaluation: Evaluation, changes: Iterable[str] = ()) -> None:
+    def record_evaluation(self, evaluation: events.Evaluation, changes: Iterable[str] = ()) -> None:
         """Record what gives the results from here on, as a run does when it starts.
 
         Args:
@@ -441,20 +404,7 @@ class Study:
             changes: How it differs from what gave the earlier results. They are listed as amendments.
         """
         with self._store.writing():
-            self._record(Evaluate(evaluation=evaluation, changes=list(changes)))
-
-    def __repr__(self) -> str:
-        with self._store.reading() as state:
-            recipe = state.choice.strategy.name
-            return f"<Study: {len(state.trials)} trials, recipe {recipe}, seed {state.seed}>"
-
-    def _repr_html_(self) -> str:
-        return html_table(self.overview()) + self.problem._repr_html_()
-
-    @property
-    def _state(self) -> StudyState:
-        with self._store.reading() as state:
-            return state
+            self._record(events.Evaluate(evaluation=evaluation, changes=list(changes)))
 
     def _warnings(self) -> tuple[str, ...]:
         """For a choice among the trials, which exact results make without a model."""
@@ -484,7 +434,7 @@ class Study:
                 raise SpaceExhausted(stopping.exhaustion(state.problem, reason).reason)
             for note in proposal.fallbacks:
                 logger.warning("%s", note)
-            ask = Ask(
+            ask = events.Ask(
                 n=n,
                 seen=seen,
                 first_id=len(state.trials),
@@ -497,7 +447,7 @@ class Study:
                 environment=None if environment == state.environment else environment,
             )
             self._store.append(ask)
-            return _copies(state.trials[ask.first_id :])
+            return copies(state.trials[ask.first_id :])
 
     def _amend(self, problem: Problem | None, recipe: Request | None, seed: int | None) -> list[str]:
         with self._store.writing() as state:
@@ -505,7 +455,7 @@ class Study:
             self._record(amend := amendment(state, problem or state.problem, request, seed, self.record))
             return amend.changes if amend else []
 
-    def _record(self, change: Change | None) -> None:
+    def _record(self, change: events.Change | None) -> None:
         if change:
             self._store.append(change)
 
@@ -521,17 +471,3 @@ def _next_choice(state: StudyState, n: int) -> Choice:
     if state.recipe["name"] != "auto":
         return state.choice
     return choose(state.recipe, state.situation(n))
-
-
-def _copies(trials: Iterable[Trial]) -> list[Trial]:
-    """What users get is theirs to change."""
-    return [
-        replace(
-            trial,
-            params=dict(trial.params),
-            values=dict(trial.values),
-            suggested=trial.suggested and dict(trial.suggested),
-            former=trial.former and tuple(_copies(trial.former)),
-        )
-        for trial in trials
-    ]
