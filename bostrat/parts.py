@@ -19,6 +19,8 @@ lazy from bostrat.engine.acquisition.base import acquire as acquire
 lazy from bostrat.engine.candidates import Candidate as Candidate
 lazy from bostrat.engine.domain import Box as Box
 lazy from bostrat.engine.domain import Domain as Domain
+lazy from bostrat.engine.generators.design import design_points as design_points
+lazy from bostrat.engine.goal import Goal as Goal
 lazy from bostrat.engine.models.fitted import FittedModel as FittedModel
 lazy from bostrat.engine.models.per_outcome import Dataset as Dataset
 lazy from bostrat.engine.optim.score import Score as Score
@@ -26,3 +28,4 @@ lazy from bostrat.engine.regions.subproblem import Subproblem as Subproblem
 lazy from bostrat.engine.step import Step as Step
 lazy from bostrat.engine.surrogate import Surrogate as Surrogate
 lazy from bostrat.engine.training import TrainingData as TrainingData
+lazy from bostrat.engine.training import rank as rank

@@ -11,7 +11,7 @@ recipe:
   region: {path: own_parts:Zoom, options: {factor: 0.5}}
   acquisition:
     path: own_parts:PriorWeighted
-    options: {inner: own_parts.acquisition:RandomizedUCB, near: {x: 3}}
+    options: {inner: own_parts:RandomizedUCB, near: {x: 3}}
   batch: own_parts:KeepApart
 seed: 0
 evaluate:

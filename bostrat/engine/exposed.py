@@ -49,6 +49,8 @@ class StrategyAcquisition(AcquisitionFunction):
         self._step, self._surrogate, self._inputs = step, surrogate, _to_unit_cube(step)
         super().__init__(Rescaled(surrogate.model, self._inputs))
         self._scores_batches = part.scores_batches and not surrogate.seeking_feasibility
+        best = np.array([[*each.values()] for each in step.space.decode(surrogate.start_points)])
+        self.X_baseline = step.tensor(best)  # for `sample_around_best`
         self.set_X_pending(None)
 
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:

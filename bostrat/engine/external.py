@@ -38,7 +38,10 @@ def require_extras(strategy: Strategy) -> None:
 def admitted(proposed: Iterable[Candidate], step: Step) -> Iterator[Candidate]:
     """The nearest allowed point to each, as an outside part need not know of steps and constraints."""
     domain = step.domain
-    for given, tag in islice(proposed, _TRIES_PER_PLACE * step.candidates.size):
+    for candidate in islice(proposed, _TRIES_PER_PLACE * step.candidates.size):
+        if not isinstance(candidate, Candidate):
+            raise BostratError(f"a part must yield each point as a parts.Candidate, got {candidate!r:.200}")
+        given, tag = candidate
         x, box = step.tensor(given).numpy(force=True), step.outer_bounds
         if x.shape != (step.space.width,) or not np.isfinite(x).all():
             raise BostratError(

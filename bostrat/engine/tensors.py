@@ -1,11 +1,11 @@
 """Tensors as a job for the engine."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,13 +16,15 @@ from torch import Tensor
 from bostrat.engine import propose as engine
 from bostrat.engine.isolation import with_plugins
 from bostrat.engine.job import Job
-from bostrat.errors import BostratError, SpaceExhausted, logger
+from bostrat.errors import BostratError, SpaceExhausted, logger, remedy
 from bostrat.problem import Problem, Trial
 from bostrat.problem.expression import Array
-from bostrat.problem.rows import batch_size
+from bostrat.problem.rows import batch_size, whole_number
 from bostrat.problem.trials import NOISE_SUFFIX, Status
 from bostrat.strategy import Compute, Situation
 from bostrat.strategy.tensor_api import TensorAPI
+
+_STATE_KEYS = {"asks", "trials", "parts"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,14 @@ class TensorProblem:
     constraints: Sequence[str] = ()
     budget: int | None = None
     threads: int = 1
+
+    @classmethod
+    def of(cls, X: Tensor, Y: Tensor, bounds: Tensor, more: Mapping[str, Any]) -> Self:
+        if unknown := sorted(more.keys() - (known := cls.__dataclass_fields__)):
+            raise BostratError(f"there is no argument {unknown[0]!r}; {remedy(unknown[0], known)}")
+        if (state := more.get("state")) and not (isinstance(state, Mapping) and state.keys() == _STATE_KEYS):
+            raise BostratError("state must be the second value that propose returned, or None")
+        return cls(X, Y, bounds, **{**more, "seed": whole_number(more.get("seed", 0), "seed")})
 
     def job(self, chooser: TensorAPI, q: int = 1) -> Job:
         strategy, last = chooser.choose(Situation(self.problem, q, self.trials)).strategy, self.state or {}
@@ -97,7 +107,8 @@ class TensorProblem:
     def _results(self) -> dict[str, Array]:
         results = self._columns("Y") | self._columns("C")
         for name in ("Y", "C"):
-            if (outcomes := self._columns(name)) and getattr(self, f"{name}var") is not None:
+            if getattr(self, f"{name}var") is not None:
+                outcomes = self._columns(name)
                 if ((variances := self._array(f"{name}var", len(self.Y), len(outcomes))) < 0).any():
                     raise BostratError(f"{name}var cannot be negative")
                 results |= zip((each + NOISE_SUFFIX for each in outcomes), np.sqrt(variances).T, strict=True)
@@ -106,11 +117,15 @@ class TensorProblem:
 
     @cached_property
     def _bounds(self) -> Array:
-        return self._array("bounds", 2, None)
+        if not (np.diff(bounds := self._array("bounds", 2, None), axis=0) > 0).all():
+            raise BostratError("each lower bound, in the first row of bounds, must be below its upper bound")
+        return bounds
 
     def _columns(self, name: str) -> dict[str, Array]:
         """Those of `Y` or `C`, as y0, y1 and so on."""
-        columns = [] if getattr(self, name) is None else self._array(name, len(self.Y), None).T
+        columns: Iterable[Array] = (
+            [] if getattr(self, name) is None else self._array(name, len(self.Y), None).T
+        )
         return {f"{name.lower()}{at}": each for at, each in enumerate(columns)}
 
     def _array(self, name: str, *shape: int | None) -> Array:

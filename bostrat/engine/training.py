@@ -190,7 +190,7 @@ def standing(problem: Problem, trials: Sequence[Trial]) -> tuple[Array, Array]:
 
 
 def rank(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
-    """`trials` by least violation, and then by merit."""
+    """The `trials`, best first as measured: by least violation of outcome constraints, then by merit."""
     violation, merits = standing(problem, trials)
     return [trials[row] for row in np.lexsort((-merits, violation))]
 

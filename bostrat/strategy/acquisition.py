@@ -47,7 +47,7 @@ class Acquisition(Part):
             surrogate: The fitted model, with the goal and the incumbent on its scale.
             step: The ask in progress.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} must define build")
 
     def score(self, surrogate: Surrogate, step: Step) -> Score:
         """What `build` gives, as a `Score` that allows for cost. Call this to wrap an acquisition."""

@@ -30,7 +30,7 @@ class BatchRule(Part):
             subproblems: The region's fitted surrogates, each with its box.
             step: The ask in progress.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} must define select")
 
 
 class KrigingBeliever(BatchRule):
@@ -156,8 +156,6 @@ class MACE(BatchRule):
 
 class ThompsonDraws(BatchRule):
     """Each place takes the best point of its own draw from the posterior (Kandasamy et al. 2018)."""
-
-    acquisitions = ("thompson",)
 
     name: Literal["draws"] = "draws"
 

@@ -32,7 +32,7 @@ class Design(Part):
         Rows that break a constraint are skipped. Where few would do, as under an equality or with a table of
         candidates, points are spread evenly over the allowed ones instead.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} must define sequence")
 
 
 class SpaceFilling(Design):

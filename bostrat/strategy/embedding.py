@@ -22,7 +22,7 @@ class Embedding(Part):
             domain: The whole one.
             rng: It draws the same numbers at every ask of the study.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} must define embed")
 
 
 class RandomEmbedding(Embedding):

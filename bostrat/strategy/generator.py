@@ -13,16 +13,24 @@ lazy from bostrat.engine.step import Step
 
 
 class Generator(Part):
-    """The base of the slot `schedule`. It takes only the design and the search from the other slots."""
+    """The base of the slot `schedule`. It takes only the design and the search from the other slots.
 
-    refuses: ClassVar[tuple[Trait, ...]] = (Trait.COMPARED,)
+    Nothing allows for the goal on its behalf, so by default it refuses all but one plain objective.
+    """
+
+    refuses: ClassVar[tuple[Trait, ...]] = (
+        Trait.SEVERAL_OBJECTIVES,
+        Trait.OUTCOME_CONSTRAINTS,
+        Trait.TARGET,
+        Trait.COMPARED,
+    )
 
     def generate(self, step: Step) -> Iterable[Candidate]:
         """Yield points until the batch is full. Each joins `step.candidates` before the next is asked for.
 
         The design fills any places that are left.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} must define generate")
 
 
 class Hyperband(Generator):
@@ -84,6 +92,8 @@ class BOHB(Hyperband, DensityRatio):
 class TPE(DensityRatio):
     """The tree-structured Parzen estimator (Bergstra et al. 2011)."""
 
+    refuses = (Trait.COMPARED,)
+
     name: Literal["tpe"] = "tpe"
 
     def generate(self, step: Step) -> Iterable[Candidate]:
@@ -93,6 +103,7 @@ class TPE(DensityRatio):
 class SafeOpt(Generator):
     """The most uncertain safe point that could win or widen the safe set (Sui et al. 2015)."""
 
+    refuses = ()
     requires = (Trait.SAFETY,)
 
     name: Literal["safeopt"] = "safeopt"
@@ -108,6 +119,7 @@ class StageOpt(Generator):
         expand_for: How many trials widen it. By default it is half the budget, or else 20.
     """
 
+    refuses = ()
     requires = (Trait.SAFETY,)
 
     name: Literal["stageopt"] = "stageopt"

@@ -89,7 +89,7 @@ class Model(Part):
             data: The results, with the inputs in the unit cube and the outcomes in their own units.
             step: The ask in progress.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} must define train")
 
 
 class PerOutcomeModel(Model):
@@ -105,7 +105,7 @@ class PerOutcomeModel(Model):
             data: One outcome's tensors, transformed and standardised.
             step: The ask in progress.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} must define train_outcome")
 
 
 class GaussianProcess(Model):

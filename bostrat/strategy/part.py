@@ -197,7 +197,11 @@ class Plugin(Part):
         return super().objection(problem) if self.factory else None
 
     def loaded(self, trusted: Collection[Part] | bool) -> Part:
-        if not (trusted if isinstance(trusted, bool) else any(map(self._is_vouched_for, trusted))):
+        vouching = [] if isinstance(trusted, bool) else list(filter(self._is_vouched_for, trusted))
+        trusted = (
+            any(isinstance(each, Plugin) for each in vouching) or trusted
+        )  # as written, with all inside it
+        if not (vouching or trusted is True):
             raise BostratError(
                 f"the record names the plug-in {self.path!r}, and importing it runs its code; "
                 "if you trust the record, pass trust=True (or --trust)"

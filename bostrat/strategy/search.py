@@ -37,7 +37,7 @@ class Search(Part):
             scale: A typical move in each column.
             step: The ask in progress.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} must define optimize")
 
 
 class Multistart(Search):

@@ -9,7 +9,7 @@ from bostrat.errors import SpecError, remedy
 from bostrat.problem import Problem
 from bostrat.spec import located
 from bostrat.strategy.acquisition import Acquisition, Improvement, ThompsonSampling
-from bostrat.strategy.batch import MSMR, BatchRule, KrigingBeliever, ThompsonDraws
+from bostrat.strategy.batch import MSMR, BatchRule, KrigingBeliever, MonteCarloBatch, ThompsonDraws
 from bostrat.strategy.design import POSITION, Design, SpaceFilling
 from bostrat.strategy.embedding import Embedding
 from bostrat.strategy.generator import Generator
@@ -76,9 +76,11 @@ class Strategy(TensorAPI):
     def override(self, options: Mapping[str, Any]) -> Strategy:
         """A copy with `options` applied. A key is a slot, or an option of the part in one slot."""
         slots = dict(self)
+        if "acquisition" in options and type(self.batch) in (KrigingBeliever, ThompsonDraws):
+            del slots["batch"]  # the new acquisition implies one
         for slot in options.keys() & SLOTS:
             with located(slot):
-                given, current = expanded(options[slot]), slots[slot]
+                given, current = expanded(options[slot]), getattr(self, slot)
                 slots[slot] = current.updated(given) if _adjusts(given, current) else given
         parts = (reslotted := self.from_dict(slots)).filled
         owners = {
@@ -177,7 +179,12 @@ class Strategy(TensorAPI):
             return self  # the rest is checked once they are imported
         if isinstance(self.batch, ThompsonDraws) != isinstance(self.acquisition, ThompsonSampling):
             raise SpecError("the batch rule 'draws' and the acquisition 'thompson' go together", ("batch",))
-        if (needed := self.batch.acquisitions) and getattr(self.acquisition, "name", None) not in needed:
+        joint = (
+            isinstance(self.batch, MonteCarloBatch) and self.acquisition and self.acquisition.scores_batches
+        )
+        if (needed := self.batch.acquisitions) and not (
+            joint or getattr(self.acquisition, "label", None) in needed
+        ):
             raise SpecError(f"{self.batch.label!r} needs {' or '.join(needed)}; use 'believer'", ("batch",))
         if isinstance(self.batch, MSMR) and not isinstance(self.model, GaussianProcess):
             raise SpecError("'msmr' stretches the lengthscales of the model 'gp', and no other", ("batch",))

@@ -47,21 +47,23 @@ class TensorAPI(Spec):
             budget: How many points will be proposed in all.
             threads: How many torch may use. It is 1 by default.
         """
-        return tensors.propose(self, tensors.TensorProblem(X, Y, bounds, state, seed, **more), q)
+        return tensors.propose(
+            self, tensors.TensorProblem.of(X, Y, bounds, more | {"state": state, "seed": seed}), q
+        )
 
     def fit(self, X: Tensor, Y: Tensor, bounds: Tensor, **more: Any) -> Model:
         """The fitted BoTorch model, with an output for each column of `Y` and then of `C`.
 
         The arguments are those of `propose`. No outcome is warped, so that the posterior is Gaussian.
         """
-        return exposed.fitted_model(tensors.TensorProblem(X, Y, bounds, **more).job(self))
+        return exposed.fitted_model(tensors.TensorProblem.of(X, Y, bounds, more).job(self))
 
     def acquisition_function(self, X: Tensor, Y: Tensor, bounds: Tensor, **more: Any) -> AcquisitionFunction:
         """The BoTorch acquisition function over the whole space, with feasibility, failures and cost in it.
 
         The arguments are those of `propose`.
         """
-        return exposed.StrategyAcquisition(tensors.TensorProblem(X, Y, bounds, **more).job(self))
+        return exposed.StrategyAcquisition(tensors.TensorProblem.of(X, Y, bounds, more).job(self))
 
     def choose(self, situation: Situation) -> Choice:
         """The strategy that is to run in this `situation`, and why."""

@@ -11,17 +11,14 @@ from bostrat.parts import Trait
 class Evolution(parts.Generator):
     """An evolution strategy: each point is a Gaussian mutation of one of the best few results."""
 
-    refuses = (*parts.Generator.refuses, Trait.SEVERAL_OBJECTIVES, Trait.OUTCOME_CONSTRAINTS, Trait.TARGET)
+    refuses = (Trait.COMPARED,)  # `rank` allows for every other goal
 
     parents: int = Field(3, ge=1)
     deviation: PositiveFloat = 0.1
 
     def generate(self, step: parts.Step) -> Iterator[parts.Candidate]:
-        ((name, objective),) = step.problem.objectives.items()
-        measured = [trial for trial in step.data.results if name in trial.values]
-        if len(measured) < max(step.strategy.design.initial, 1):
+        if len(step.data.results) < max(step.strategy.design.initial, 1):
             return  # the design fills the batch
-        measured.sort(key=lambda trial: -objective.sign * trial.values[name])
-        parents = step.data.inputs(measured[: self.parents])
+        parents = step.data.inputs(parts.rank(step.problem, step.data.results)[: self.parents])
         while True:
             yield parts.Candidate(step.rng.normal(step.rng.choice(parents), self.deviation))

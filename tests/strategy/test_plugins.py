@@ -218,3 +218,25 @@ def test_the_requirements_would_not_install_a_plugins_namesake(lab):
     study = started(Strategy(acquisition="lab_parts:Towards"))
     study.ask()
     assert "# lab_parts 1.2" in study.environment.requirements().splitlines()
+
+
+def test_a_generator_refuses_a_goal_that_it_does_not_claim():
+    with pytest.raises(bostrat.BostratError, match="cannot handle outcome constraints"):
+        started(Strategy(acquisition=None, schedule=Careless), outcome_constraints=["y <= 1"])
+
+
+def test_a_batch_rule_with_acquisitions_of_its_own_refuses_a_subclass():
+    class Changed(parts.Acquisition.kinds()["logei"]):
+        pass
+
+    with pytest.raises(bostrat.BostratError, match="'mace' needs logei"):
+        Strategy(acquisition=Changed, batch="mace")
+
+
+def test_a_part_without_its_method_is_named():
+    class Unfinished(parts.BatchRule):
+        pass
+
+    X = torch.linspace(0, 1, 6)[:, None]
+    with pytest.raises(NotImplementedError, match="Unfinished must define select"):
+        Strategy(batch=Unfinished).propose(X, X, X[[0, -1]])

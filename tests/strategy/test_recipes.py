@@ -219,3 +219,9 @@ def test_a_recorded_option_steers_the_proposals(recipe, option):
 def test_explain_names_the_method_that_really_runs():
     study = started("auto", outcome_constraints=["y <= 9"])
     assert study.explain().startswith("Recipe: constrained-ei with the acquisition aei\n")
+
+
+def test_another_acquisition_brings_the_batch_rule_that_it_needs():
+    assert bostrat.Strategy.from_recipe("turbo", acquisition="logei").batch.name == "believer"
+    assert bostrat.Strategy.from_recipe("logei", acquisition="thompson").batch.name == "draws"
+    assert bostrat.Strategy.from_recipe("turbo", acquisition={"perturbed": 5}).batch.name == "draws"

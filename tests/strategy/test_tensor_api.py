@@ -10,6 +10,7 @@ import torch
 from botorch.acquisition import LogExpectedImprovement, qLogNoisyExpectedImprovement
 from botorch.models.model import Model
 from botorch.optim import optimize_acqf
+from botorch.optim.initializers import sample_points_around_best
 
 import bostrat
 from bostrat import Strategy
@@ -128,10 +129,14 @@ def test_the_dtype_is_the_callers():
         ({"Y": Y[:, 0]}, r"Y must have the shape 14 × any, got \(14,\)"),
         ({"X": X[:3]}, r"X must have the shape 14 × 2, got \(3, 2\)"),
         ({"bounds": BOUNDS[:1]}, "bounds must have the shape 2 × any"),
-        ({"bounds": BOUNDS.flipud()}, "lower bound 10 must be below"),
+        ({"bounds": BOUNDS.flipud()}, "must be below its upper bound"),
         ({"X": X * torch.nan}, "must be finite"),
         ({"Yvar": -Y.abs()}, "Yvar cannot be negative"),
         ({"target_fidelities": {2: 1.0}}, "target_fidelities names the column 2"),
+        ({"Cvar": Y.abs()}, "Cvar must have the shape 14 × 0"),
+        ({"x_pending": X}, "did you mean 'X_pending'"),
+        ({"state": (X, {})}, "the second value that propose returned"),
+        ({"seed": None}, "seed must be a whole number"),
         ({"q": 0}, "q must be from 1"),
     ],
 )
@@ -246,3 +251,8 @@ def test_arrays_serve_as_tensors():
     assert (
         Strategy().propose(X.numpy(), Y.numpy(), BOUNDS.numpy())[0].equal(Strategy().propose(X, Y, BOUNDS)[0])
     )
+
+
+def test_botorch_can_sample_around_the_best_points():
+    near = sample_points_around_best(Strategy().acquisition_function(X, Y, BOUNDS), 8, 1e-3, BOUNDS)
+    assert hill(near).min() > Y.median()

@@ -52,6 +52,8 @@ def as_score(built: Score | AcquisitionFunction, surrogate: Surrogate, step: Ste
         return built
     if isinstance(built, OneShotAcquisitionFunction):
         raise BostratError(f"{type(built).__name__} is one-shot, so it cannot score single points; use kg")
+    if not isinstance(built, AcquisitionFunction):
+        raise BostratError(f"build must give a Score or a BoTorch acquisition function, got {built!r:.200}")
     if gives_logarithms(built):
         return Score(built)
     lowest = float(Score(built)(step, surrogate.X[surrogate.feasible_rows].numpy(force=True)).min())
