@@ -11,6 +11,7 @@ from bostrat.record.differences import differences
 from bostrat.record.events import PACING, Amend
 from bostrat.record.state import StudyState
 from bostrat.strategy import Request, choose, normalise
+from bostrat.strategy.auto import is_unchanged
 
 _SHOWN = 10
 _SAFETY_RESTS_ON = {"safety", "parameters", "outcome_constraints", "noise"}
@@ -34,7 +35,7 @@ def amendment(
     written = problem.to_dict()
     fields = {name: written[name] for name in written if getattr(problem, name) != getattr(old, name)}
     request = normalise(recipe)
-    switched = request != state.recipe
+    switched = not is_unchanged(recipe, state.recipe)
     if not (fields or switched or seed != state.seed):
         return None
     if problem.safety and state.pending and fields.keys() & _SAFETY_RESTS_ON:
@@ -48,7 +49,7 @@ def amendment(
         choice = choose(kept, state.situation(problem.batch_size, problem))
     changes = [
         *differences(old.model_dump(mode="json", include=set(fields)), fields),
-        *differences(state.recipe, request, ("recipe",)),
+        *differences(state.recipe, request if switched else state.recipe, ("recipe",)),
         *differences(state.seed, seed, ("seed",)),
     ]
     return Amend(

@@ -12,7 +12,7 @@ from bostrat.spec import Spec, located
 from bostrat.strategy.acquisition import CostAware
 from bostrat.strategy.part import Part, Plugin
 from bostrat.strategy.recipes import get_recipe, list_recipes, require_support
-from bostrat.strategy.strategy import Strategy
+from bostrat.strategy.strategy import SLOTS, Strategy
 from bostrat.strategy.tensor_api import TensorAPI
 from bostrat.strategy.versions import describe_pins
 
@@ -185,6 +185,19 @@ def normalise(request: Request) -> dict[str, Any]:
         raise SpecError("options must be plain data; name a class by its import path", ("recipe",)) from None
 
 
+def is_unchanged(request: Request, recorded: Mapping[str, Any]) -> bool:
+    """Whether `request` is the `recorded` one. A whole strategy may since have gained options."""
+    if normalise(request) == recorded:
+        return True
+    if not (
+        isinstance(request, Strategy) and request.name == recorded["name"] and recorded.keys() >= SLOTS.keys()
+    ):
+        return False
+    new, old = request.filled, Strategy.from_dict(recorded).filled
+    # By fields as well, as a plug-in is recorded with the defaults that it had once imported.
+    return new.keys() == old.keys() and all(new[at] == old[at] or Spec.__eq__(new[at], old[at]) for at in new)
+
+
 def _plain(value: Any) -> Any:
     return value.to_dict() if isinstance(value, Part) else value.item()  # a NumPy scalar
 
@@ -196,15 +209,12 @@ def choose(request: Request, situation: Situation) -> Choice:
         if (name := str(options.pop("name"))) == "auto":
             choice = _apply_rules(situation, options)
         else:
-            strategy = (
-                request if isinstance(request, Strategy) else get_recipe(name).strategy.override(options)
-            )
-            choice = Choice(strategy=strategy, reason="it was asked for")
+            named = request if isinstance(request, Strategy) else get_recipe(name).strategy.override(options)
+            choice = Choice(strategy=named, reason="it was asked for")
     require_support(choice.strategy, situation.problem, name)
     if situation.problem.fidelities and not choice.strategy.chooses_fidelity:
-        return choice.model_copy(
-            update={"reason": f"{choice.reason}; it evaluates at the target fidelity only"}
-        )
+        reason = f"{choice.reason}; it evaluates at the target fidelity only"
+        return choice.model_copy(update={"reason": reason})
     return choice
 
 
@@ -228,8 +238,6 @@ def _apply_rules(situation: Situation, options: Mapping[str, Any]) -> Choice:
     chosen = chosen.override(options)
     fixed = {option for slot in _AUTO_SLOTS for option in (slot, *type(getattr(chosen, slot)).model_fields)}
     if others := sorted(options.keys() - fixed):
-        raise SpecError(
-            f"auto may change recipe mid-run, so name one to set this, such as {strategy.name!r}",
-            (others[0],),
-        )
+        message = f"auto may change recipe mid-run, so name one to set this, such as {strategy.name!r}"
+        raise SpecError(message, (others[0],))
     return Choice(strategy=chosen, reason=reason, ruled_out=ruled_out)

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from bostrat.strategy.acquisition import Acquisition
 from bostrat.strategy.part import Part, Plugin, Trait
 lazy from bostrat.engine.batch import believer, joint, mace, msmr, penalization, thompson
 lazy from bostrat.engine.candidates import Candidate
@@ -31,6 +32,10 @@ class BatchRule(Part):
             step: The ask in progress.
         """
         raise NotImplementedError(f"{self.label} must define select")
+
+    def suits(self, acquisition: Acquisition | None) -> bool:
+        """Whether it works with `acquisition`."""
+        return not self.acquisitions or getattr(acquisition, "label", None) in self.acquisitions
 
 
 class KrigingBeliever(BatchRule):
@@ -85,6 +90,9 @@ class MonteCarloBatch(BatchRule):
 
     name: Literal["greedy", "joint"]
     block: int = Field(16, ge=1)
+
+    def suits(self, acquisition: Acquisition | None) -> bool:
+        return acquisition is not None and acquisition.scores_batches
 
     def select(self, subproblems: list[Subproblem], step: Step) -> Iterable[Candidate]:
         return (joint.greedy if self.name == "greedy" else joint.joint)(self.block, subproblems, step)

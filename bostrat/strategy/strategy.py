@@ -9,7 +9,7 @@ from bostrat.errors import SpecError, remedy
 from bostrat.problem import Problem
 from bostrat.spec import located
 from bostrat.strategy.acquisition import Acquisition, Improvement, ThompsonSampling
-from bostrat.strategy.batch import MSMR, BatchRule, KrigingBeliever, MonteCarloBatch, ThompsonDraws
+from bostrat.strategy.batch import MSMR, BatchRule, KrigingBeliever, ThompsonDraws
 from bostrat.strategy.design import POSITION, Design, SpaceFilling
 from bostrat.strategy.embedding import Embedding
 from bostrat.strategy.generator import Generator
@@ -67,11 +67,9 @@ class Strategy(TensorAPI):
             name: One of `bostrat.list_recipes()`.
             **options: As `override` takes them, such as `regions=2` or `model="forest"`.
         """
-        return (
-            auto.Auto(options=options)
-            if name == "auto"
-            else recipes.get_recipe(name).strategy.override(options)
-        )
+        if name == "auto":
+            return auto.Auto(options=options)
+        return recipes.get_recipe(name).strategy.override(options)
 
     def override(self, options: Mapping[str, Any]) -> Strategy:
         """A copy with `options` applied. A key is a slot, or an option of the part in one slot."""
@@ -83,27 +81,20 @@ class Strategy(TensorAPI):
                 given, current = expanded(options[slot]), getattr(self, slot)
                 slots[slot] = current.updated(given) if _adjusts(given, current) else given
         parts = (reslotted := self.from_dict(slots)).filled
-        owners = {
-            option: slot
-            for slot, part in parts.items()
-            for option in type(part).model_fields
-            if option != "name"
-        }
+        owners = {key: slot for slot, part in parts.items() for key in type(part).model_fields}
+        del owners["name"]
         if unknown := [key for key in options if key not in SLOTS and key not in owners]:
             hint = remedy(unknown[0], [*owners, *SLOTS])
             raise SpecError(f"not an option of {self.name!r}; {hint}", (unknown[0],))
         for slot in {owners[key] for key in options.keys() - SLOTS}:
-            parts[slot] = parts[slot].updated(
-                {key: options[key] for key in options if owners.get(key) == slot}
-            )
+            own = {key: value for key, value in options.items() if owners.get(key) == slot}
+            parts[slot] = parts[slot].updated(own)
         return self.from_dict(dict(reslotted) | parts)
 
     def objection(self, problem: Problem) -> str | None:
         """Why this strategy cannot serve `problem`, if it cannot."""
-        keeps_safe = self.schedule and (
-            isinstance(self.schedule, Plugin) or Trait.SAFETY in self.schedule.requires
-        )
-        if problem.safety and not keeps_safe:
+        claims = self.schedule.requires if self.schedule else ()
+        if problem.safety and not (Trait.SAFETY in claims or isinstance(self.schedule, Plugin)):
             return "it could leave the safe set"
         if problem.compared and self.acquisition:
             return f"it cannot handle {Trait.COMPARED.value}"
@@ -112,9 +103,8 @@ class Strategy(TensorAPI):
     def loaded(self, trusted: Strategy | bool) -> Strategy:
         """This strategy with its plug-ins imported: all or none of them, or those of a `trusted` strategy."""
         vouching = trusted if isinstance(trusted, bool) else [*trusted.parts, *trusted.loaded(True).parts]
-        return self.from_dict(
-            dict(self) | {slot: part.loaded(vouching) for slot, part in self.filled.items()}
-        )
+        parts = {slot: part.loaded(vouching) for slot, part in self.filled.items()}
+        return self.from_dict(dict(self) | parts)
 
     def choose(self, situation: auto.Situation) -> auto.Choice:
         return auto.choose(self, situation)
@@ -179,12 +169,8 @@ class Strategy(TensorAPI):
             return self  # the rest is checked once they are imported
         if isinstance(self.batch, ThompsonDraws) != isinstance(self.acquisition, ThompsonSampling):
             raise SpecError("the batch rule 'draws' and the acquisition 'thompson' go together", ("batch",))
-        joint = (
-            isinstance(self.batch, MonteCarloBatch) and self.acquisition and self.acquisition.scores_batches
-        )
-        if (needed := self.batch.acquisitions) and not (
-            joint or getattr(self.acquisition, "label", None) in needed
-        ):
+        if not self.batch.suits(self.acquisition):
+            needed = self.batch.acquisitions
             raise SpecError(f"{self.batch.label!r} needs {' or '.join(needed)}; use 'believer'", ("batch",))
         if isinstance(self.batch, MSMR) and not isinstance(self.model, GaussianProcess):
             raise SpecError("'msmr' stretches the lengthscales of the model 'gp', and no other", ("batch",))

@@ -1,6 +1,7 @@
 """Choosing, overriding and extending recipes."""
 
 import importlib.util
+import json
 import logging
 
 import pytest
@@ -225,3 +226,15 @@ def test_another_acquisition_brings_the_batch_rule_that_it_needs():
     assert bostrat.Strategy.from_recipe("turbo", acquisition="logei").batch.name == "believer"
     assert bostrat.Strategy.from_recipe("logei", acquisition="thompson").batch.name == "draws"
     assert bostrat.Strategy.from_recipe("turbo", acquisition={"perturbed": 5}).batch.name == "draws"
+
+
+@pytest.mark.parametrize("slots", [{"region": "trust"}, {"model": SingleTaskGP}])
+def test_a_strategy_that_has_gained_options_does_not_amend_its_record(slots, tmp_path):
+    record, strategy = tmp_path / "run.jsonl", bostrat.Strategy(**slots)
+    bostrat.Study(PLAIN, strategy, record=record).add(ROWS)
+    header, *events = map(json.loads, record.read_text().splitlines())
+    header["recipe"]["region"].pop("failures", None)
+    header["recipe"]["model"] |= {"warp": True}
+    record.write_text("".join(json.dumps(each) + "\n" for each in (header, *events)))
+    assert bostrat.Study(PLAIN, strategy, record=record).amendments == []
+    assert bostrat.Study(PLAIN, strategy.override({"warp": False}), record=record).amendments
