@@ -81,16 +81,12 @@ def _step_with_results(job: Job) -> Step:
 
 def _to_unit_cube(step: Step) -> Callable[[Tensor], Tensor]:
     """From a column in its own units for each range, and the encoded columns of any other parameter."""
-    ends, logged = (
-        np.array([np.zeros(step.space.width), np.ones(step.space.width)]),
-        np.zeros(step.space.width),
-    )
+    width = step.space.width
+    ends, logged = np.array([np.zeros(width), np.ones(width)]), np.zeros(width)
     for name, parameter in step.space.parameters.items():
         if isinstance(parameter, Real | Integer):
             column = step.space.blocks[name].start
-            ends[:, column], logged[column] = (
-                np.log(parameter.bounds) if parameter.log else parameter.bounds,
-                parameter.log,
-            )
+            ends[:, column] = np.log(parameter.bounds) if parameter.log else parameter.bounds
+            logged[column] = parameter.log
     (low, high), is_log = step.tensor(ends), step.tensor(logged) > 0
     return lambda X: (torch.where(is_log, X.to(low).where(is_log, 1.0).log(), X) - low) / (high - low)

@@ -48,7 +48,7 @@ def admitted(proposed: Iterable[Candidate], step: Step) -> Iterator[Candidate]:
                 f"a part proposed {given!r:.200}, which is not a row of {step.space.width} numbers"
             )
         if domain.listed is None:
-            X, allowed = domain.project_to_feasible(x[None].clip(box.lower, box.upper), box)
+            X, allowed = domain.project_to_feasible(box.clip(x[None]), box)
         else:
             X, allowed = domain.listed, box.contains(domain.listed)
         if len(X := X[allowed & step.candidates.is_new(X)]):

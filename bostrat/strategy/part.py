@@ -137,8 +137,9 @@ class Part(Spec):
             return validate(given)
         if "name" not in given:
             raise SpecError("this field is required", ("name",))
-        if not isinstance(name := given["name"], str) or name not in (kinds := cls.kinds()):
-            raise SpecError(f"{name!r} is not known; {remedy(name, cls.kinds())}", ("name",))
+        name, kinds = given["name"], cls.kinds()
+        if not isinstance(name, str) or name not in kinds:
+            raise SpecError(f"{name!r} is not known; {remedy(name, kinds)}", ("name",))
         return kinds[name].from_dict(given)
 
     @model_serializer(mode="wrap")
@@ -198,9 +199,8 @@ class Plugin(Part):
 
     def loaded(self, trusted: Collection[Part] | bool) -> Part:
         vouching = [] if isinstance(trusted, bool) else list(filter(self._is_vouched_for, trusted))
-        trusted = (
-            any(isinstance(each, Plugin) for each in vouching) or trusted
-        )  # as written, with all inside it
+        if any(isinstance(each, Plugin) for each in vouching):
+            trusted = True  # the user wrote this very plug-in, with all that is inside it
         if not (vouching or trusted is True):
             raise BostratError(
                 f"the record names the plug-in {self.path!r}, and importing it runs its code; "
