@@ -65,6 +65,10 @@ class OutcomeData:
             return [YeoJohnson.fit(transforms[0], self.values)]
         return transforms[: None if allowed else 1]
 
+    def variance(self, transform: OutcomeTransform) -> Array:
+        """The known noise variances after `transform`; NaN where they are to be inferred."""
+        return np.asarray(((self.std * transform.slope(self.values)) ** 2).clip(max=1e12))
+
     def __getitem__(self, rows: Array) -> OutcomeData:
         projected = None if self.projected is None else self.projected[rows]
         return replace(self, values=self.values[rows], std=self.std[rows], projected=projected)

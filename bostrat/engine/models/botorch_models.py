@@ -17,8 +17,8 @@ from gpytorch.models import ExactGP
 
 from bostrat.engine.models.dense.gp import DenseGP
 from bostrat.engine.models.dense.missing import UNSEEN
-from bostrat.engine.models.fitted import NUMERICAL_ERRORS, FittedModel, estimates, fit_default
-from bostrat.engine.models.per_outcome import Dataset, lacks_results, note_failure
+from bostrat.engine.models.fitted import FittedModel, estimates, fit_default, or_default
+from bostrat.engine.models.per_outcome import Dataset
 from bostrat.engine.models.posterior import Stacked
 from bostrat.engine.step import Step
 from bostrat.engine.training import TrainingData
@@ -58,18 +58,15 @@ def robust(part: RobustGP, data: Dataset) -> Model:
     return optimised(part, model, numbers_of_outliers=counts)
 
 
+@or_default
 def joint(part: JointGP, data: TrainingData, step: Step) -> FittedModel:
     """It correlates the outputs of the default GP, and takes their transforms and noise from that."""
     apart = fit_default(part, data, step)
-    if len(data.outcomes) == 1 or lacks_results(part, data, step):
-        return apart
     dense = apart.model
     assert isinstance(dense, DenseGP)
-    try:
-        correlated = _coregionalised(part, dense).requires_grad_(False).eval()
-    except NUMERICAL_ERRORS as error:
-        note_failure(part, step, error)
+    if len(data.outcomes) == 1:
         return apart
+    correlated = _coregionalised(part, dense).requires_grad_(False).eval()
     model = Stacked([correlated], dense.noise)
     with torch.no_grad():
         values = estimates(part, dense.Y, dense.Y_noise, model.marginals(dense.X)[0])

@@ -1,5 +1,7 @@
 """What the fit of any model gives."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +52,9 @@ class FittedModel:
     correlated: BoTorchModel | None = None
 
 
+type Fit[Part] = Callable[[Part, TrainingData, Step], FittedModel]
+
+
 def fit_default(part: Model, data: TrainingData, step: Step) -> FittedModel:
     """The default GP, with the options of `part`."""
     gp, transforms = fit_with_missing(part, data, step)
@@ -59,3 +64,21 @@ def fit_default(part: Model, data: TrainingData, step: Step) -> FittedModel:
 def estimates(part: Model, Y: Tensor, noise: Tensor, means: Tensor) -> Tensor:
     """`means`, but the measurement where that is exact, so that a result on a limit stays feasible."""
     return means if part.doubts_results else torch.where(noise < 100 * part.noise_floor, Y, means)
+
+
+def or_default[Part: Model](fit: Fit[Part]) -> Fit[Part]:
+    """Let the default GP stand in, with a note, where `fit` has too few results or fails numerically."""
+
+    @functools.wraps(fit)
+    def guarded(part: Part, data: TrainingData, step: Step) -> FittedModel:
+        if any(each.present.sum() < min(2, len(data.X)) for each in data.outcomes):
+            cause = f"an outcome has too few results for the {part.label} model"
+        else:
+            try:
+                return fit(part, data, step)
+            except NUMERICAL_ERRORS as error:
+                cause = f"the {part.label} model failed ({type(error).__name__}: {error})"
+        step.note_fallback(f"{cause}, so the default GP stood in")
+        return fit_default(part, data, step)
+
+    return guarded

@@ -89,10 +89,10 @@ def fit_dense(part: Model, data: TrainingData, step: Step) -> tuple[DenseGP, lis
 
 def targets_of(part: Model, step: Step, pairs: list[tuple[OutcomeData, OutcomeTransform]]) -> Targets:
     """Each outcome and its known noise, through its transform."""
-    variance = np.array([(each.std * transform.slope(each.values)) ** 2 for each, transform in pairs])
+    variance = np.array([each.variance(transform) for each, transform in pairs])
     return Targets(
         step.tensor(np.array([transform(each.values) for each, transform in pairs])),
-        step.tensor(np.nan_to_num(variance).clip(max=1e12) + part.noise_floor),
+        step.tensor(np.nan_to_num(variance) + part.noise_floor),
         step.tensor(np.isnan(variance)),
     )
 
