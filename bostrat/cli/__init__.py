@@ -3,11 +3,9 @@
 import atexit
 import gc
 
-from bostrat.cli import lab, preferences
+from bostrat.cli import lab, preferences  # noqa: F401  # each adds its commands
 from bostrat.cli.commands import app
 from bostrat.cli.output import reserve_stdout
-
-__all__ = ["app", "lab", "main", "preferences"]
 
 
 def main() -> None:

@@ -6,19 +6,3 @@ from bostrat.problem.problem import Problem
 from bostrat.problem.space import Space
 from bostrat.problem.stopping_rules import Ending
 from bostrat.problem.trials import Comparison, Execution, Trial
-
-__all__ = [
-    "Categorical",
-    "Comparison",
-    "Ending",
-    "Execution",
-    "Fixed",
-    "Integer",
-    "Objective",
-    "Ordinal",
-    "Params",
-    "Problem",
-    "Real",
-    "Space",
-    "Trial",
-]

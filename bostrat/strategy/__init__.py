@@ -4,18 +4,3 @@ from bostrat.strategy.auto import Choice, Request, Situation, choose, normalise
 from bostrat.strategy.recipes import get_recipe, list_recipes, recipes_for, register_recipe
 from bostrat.strategy.strategy import Strategy
 from bostrat.strategy.versions import Compute, Environment
-
-__all__ = [
-    "Choice",
-    "Compute",
-    "Environment",
-    "Request",
-    "Situation",
-    "Strategy",
-    "choose",
-    "get_recipe",
-    "list_recipes",
-    "normalise",
-    "recipes_for",
-    "register_recipe",
-]

@@ -1,5 +1,3 @@
 """A study, and the answers that it gives."""
 
 from bostrat.study.study import Study
-
-__all__ = ["Study"]

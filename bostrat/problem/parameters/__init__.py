@@ -9,16 +9,4 @@ from bostrat.problem.parameters.fixed import Fixed
 from bostrat.problem.parameters.listed import Categorical, Ordinal
 from bostrat.problem.parameters.ranges import Integer, Real
 
-__all__ = [
-    "BaseParameter",
-    "Categorical",
-    "Fixed",
-    "Integer",
-    "Ordinal",
-    "Parameter",
-    "Params",
-    "Real",
-    "is_number",
-]
-
 Parameter = Annotated[Real | Integer | Ordinal | Categorical | Fixed, Field(discriminator="type")]
