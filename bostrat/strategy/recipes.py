@@ -1,7 +1,5 @@
 """The named recipes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,236 +8,186 @@ from bostrat.problem import Problem
 from bostrat.strategy.strategy import Strategy
 
 
-@dataclass(frozen=True)
 class Recipe:
-    name: str
-    summary: str
-    slots: Mapping[str, Any]
+    """A strategy under a name. `slots` are those in which it differs from the usual one."""
+
+    def __init__(self, name: str, summary: str, /, **slots: Any) -> None:
+        self.name, self.summary, self.slots = name, summary, slots
 
     @cached_property
     def strategy(self) -> Strategy:
         return Strategy.from_dict({**self.slots, "name": self.name})
 
 
-def _recipe(name: str, summary: str, **slots: Any) -> Recipe:
-    return Recipe(name, summary, slots)
+def _acquisition(name: str, summary: str, **slots: Any) -> Recipe:
+    return Recipe(name, summary, acquisition=name, **slots)
 
 
 def _space_filling(name: str, summary: str) -> Recipe:
-    return _recipe(name, summary, design={"name": name, "centre": False}, acquisition=None)
+    return Recipe(name, summary, design={"name": name, "centre": False}, acquisition=None)
 
 
 def _scheduled(name: str, summary: str, **slots: Any) -> Recipe:
-    return _recipe(name, summary, acquisition=None, schedule=name, **slots)
+    return Recipe(name, summary, acquisition=None, schedule=name, **slots)
 
 
 def _kernel(name: str, summary: str, **options: Any) -> Recipe:
-    return _recipe(name, summary, model={"name": "kernel", **options})
+    return Recipe(name, summary, model={"name": "kernel", **options})
 
 
-_CATALOGUE = {
-    recipe.name: recipe
-    for recipe in (
-        _space_filling("sobol", "A scrambled Sobol sequence, without a model (Sobol 1967)"),
-        _space_filling("lhs", "A Latin hypercube the size of the budget (McKay et al. 1979)"),
-        _space_filling("random", "Uniform random points (Bergstra and Bengio 2012)"),
-        _recipe("logei", "Log expected improvement (Ament et al. 2023)"),
-        _recipe(
-            "lognei",
-            "Log expected improvement over an uncertain incumbent (Letham et al. 2019)",
-            acquisition="qlognei",
-        ),
-        _recipe(
-            "aei", "Log expected improvement, discounted for noise (Huang et al. 2006)", acquisition="aei"
-        ),
-        _recipe("ei", "Expected improvement with a margin (Jones et al. 1998)", acquisition="ei"),
-        _recipe("pi", "Probability of improvement with a margin (Kushner 1964)", acquisition="pi"),
-        _recipe("ucb", "Upper confidence bound (Srinivas et al. 2010)", acquisition="ucb"),
-        _recipe(
-            "thompson",
-            "Thompson sampling, one draw per point (Kandasamy et al. 2018)",
-            acquisition="thompson",
-        ),
-        _recipe("kg", "Knowledge gradient (Frazier et al. 2009; Balandat et al. 2020)", acquisition="kg"),
-        _recipe("mes", "Max-value entropy search (Wang and Jegelka 2017)", acquisition="mes"),
-        _recipe(
-            "gibbon", "A lower bound on max-value entropy search (Moss et al. 2021)", acquisition="gibbon"
-        ),
-        _recipe("pes", "Predictive entropy search (Hernández-Lobato et al. 2014)", acquisition="pes"),
-        _recipe("jes", "Joint entropy search (Hvarfner et al. 2022; Tu et al. 2022)", acquisition="jes"),
-        _recipe(
-            "qlogei",
-            "Monte Carlo log expected improvement of a batch (Ament et al. 2023)",
-            acquisition="qlogei",
-            batch="greedy",
-        ),
-        _recipe(
-            "qlognei",
-            "A batch's improvement over an uncertain incumbent (Ament et al. 2023)",
-            acquisition="qlognei",
-            batch="greedy",
-        ),
-        _recipe("kriging-believer", "Pending points take their predicted values (Ginsbourger et al. 2010)"),
-        _recipe(
-            "constant-liar", "Pending points take one fixed value (Ginsbourger et al. 2010)", batch="liar"
-        ),
-        _recipe("local-penalization", "Pending points repel (González et al. 2016)", batch="penalization"),
-        _recipe(
-            "gp-bucb",
-            "Batch upper confidence bound (Desautels et al. 2014)",
-            acquisition={"name": "ucb", "beta": 4},
-        ),
-        _recipe(
-            "essi",
-            "Expected subspace improvement (Zhan et al. 2024)",
-            region="subspaces",
-            batch="independent",
-        ),
-        _recipe(
-            "constrained-ei", "Expected improvement times the chance of feasibility (Gardner et al. 2014)"
-        ),
-        _recipe(
-            "scbo",
-            "Constrained Thompson sampling in a trust region (Eriksson and Poloczek 2021)",
-            design={"initial": 10},
-            region={"name": "trust", "weighted": False},
-            acquisition={"name": "thompson", "candidates": "scbo"},
-        ),
-        _recipe("ehvi", "Expected hypervolume improvement (Emmerich et al. 2006)", acquisition="ehvi"),
-        _recipe(
-            "nehvi",
-            "Hypervolume improvement over an uncertain front (Daulton et al. 2021)",
-            acquisition="nehvi",
-        ),
-        _recipe("parego", "A random Chebyshev scalarisation per point (Knowles 2006)", acquisition="parego"),
-        _recipe(
-            "turbo",
-            "Thompson sampling in trust regions (Eriksson et al. 2019)",
-            design={"name": "lhs", "initial": 10, "centre": False},
-            region="trust",
-            acquisition={"name": "thompson", "candidates": "turbo"},
-        ),
-        _recipe("saasbo", "A sparse prior sampled by NUTS (Eriksson and Jankowiak 2021)", model="saas"),
-        _recipe(
-            "map-saas",
-            "A few sparse priors, each fitted by optimisation (Eriksson and Jankowiak 2021)",
-            model="map-saas",
-        ),
-        _recipe(
-            "mf-kg",
-            "Knowledge gradient per unit cost (Wu et al. 2019)",
-            acquisition="mf-kg",
-            design={"initial": 12},
-        ),
-        _recipe(
-            "mf-mes",
-            "Max-value entropy per unit cost (Takeno et al. 2020; Moss et al. 2021)",
-            acquisition="mf-mes",
-            design={"initial": 12},
-        ),
-        _scheduled("hyperband", "Brackets of successive halving (Li et al. 2018)"),
-        _scheduled("bohb", "Hyperband with a density model (Falkner et al. 2018)"),
-        _recipe(
-            "fabolas",
-            "Entropy search per unit cost, extrapolating in the fidelity (Klein et al. 2017)",
-            design={"initial": 12},
-            model={"name": "kernel", "kernel": "fidelity"},
-            acquisition="mf-es",
-        ),
-        _recipe(
-            "boca",
-            "A confidence bound, at the cheapest fidelity that is still in doubt (Kandasamy et al. 2017)",
-            design={"initial": 12},
-            acquisition="boca",
-        ),
-        _recipe(
-            "takg",
-            "Knowledge gradient of whole learning curves per unit cost (Wu et al. 2019)",
-            design={"initial": 12},
-            model={"curve_points": 2},
-            acquisition="takg",
-        ),
-        _recipe(
-            "ei-per-cost",
-            "Expected improvement per unit cost (Snoek et al. 2012)",
-            acquisition={"name": "logei", "per_cost": "always"},
-        ),
-        _recipe("pbgi", "The Pandora's box Gittins index (Xie et al. 2024)", acquisition="pbgi"),
-        _recipe("es", "Entropy search on representer points (Hennig and Schuler 2012)", acquisition="es"),
-        _scheduled(
-            "safeopt", "The most uncertain safe point that could win or widen the set (Sui et al. 2015)"
-        ),
-        _scheduled("stageopt", "Widen the safe set first, then optimise inside it (Sui et al. 2018)"),
-        _scheduled(
-            "eubo",
-            "Expected utility of the best option, from comparisons (Lin et al. 2022; Astudillo et al. 2023)",
-            design={"initial": 4},
-        ),
-        _recipe(
-            "bope",
-            "Improvement of a utility that is learned by comparing outcomes (Lin et al. 2022)",
-            acquisition="bope",
-        ),
-        _recipe(
-            "multitask",
-            "One GP over this task and borrowed ones (Swersky et al. 2013)",
-            design={"initial": 3},
-            model="multitask",
-        ),
-        _recipe(
-            "rembo",
-            "A random embedding, clipped to the bounds (Wang et al. 2016)",
-            embedding="rembo",
-            model="kernel",
-        ),
-        _recipe(
-            "alebo",
-            "A random embedding that stays in bounds, with a Mahalanobis kernel (Letham et al. 2020)",
-            design={"initial": 10},
-            embedding="alebo",
-            model={"name": "kernel", "kernel": "mahalanobis", "fit": "mcmc"},
-        ),
-        _kernel("additive", "A sum of effects of single inputs (Duvenaud et al. 2011)", kernel="additive"),
-        _kernel(
-            "linear", "A linear model on a sphere, for many inputs (Doumont et al. 2026)", kernel="spherical"
-        ),
-        _kernel(
-            "kernel", "A GP with the kernel, prior and fit that you choose (Rasmussen and Williams 2006)"
-        ),
-        _kernel("kernel-search", "A kernel grown greedily, by BIC (Duvenaud et al. 2013)", kernel="search"),
-        _kernel("mcmc", "Improvement averaged over sampled hyperparameters (Snoek et al. 2012)", fit="mcmc"),
-        _kernel("input-warping", "A learned warp of each input (Snoek et al. 2014)", input_warp=True),
-        _recipe(
-            "robust",
-            "A GP that finds outliers by relevance pursuit (Ament et al. 2024)",
-            model={"name": "robust", "warp": False},
-        ),
-        _recipe(
-            "forest",
-            "A random forest, as in SMAC (Hutter et al. 2011)",
-            design={"initial": 10},
-            model="forest",
-        ),
-        _recipe(
-            "hebo",
-            "Input and output warps, with a front of acquisitions (Cowen-Rivers et al. 2022)",
-            model={"name": "kernel", "kernel": "matern32 + linear", "input_warp": True, "warp": "power"},
-            batch="mace",
-        ),
-        _scheduled(
-            "tpe",
-            "The density of good results over that of bad (Bergstra et al. 2011)",
-            design={"initial": 10},
-        ),
-        _recipe("fq-ei", "A fast stand-in for the improvement of a batch (Zhan et al. 2023)", batch="fq-ei"),
-        _recipe("msmr", "The best points under several lengthscales (Joy et al. 2020)", batch="msmr"),
-        _recipe("mace", "Points from the front of three acquisitions (Lyu et al. 2018)", batch="mace"),
-        _recipe("pei", "Improvement, less where pending points correlate (Zhan et al. 2017)", batch="pei"),
-        _recipe(
-            "eimi", "Improvement, less what pending points will tell (after Li et al. 2016)", batch="eimi"
-        ),
-    )
-}
+_RECIPES = (
+    _space_filling("sobol", "A scrambled Sobol sequence, without a model (Sobol 1967)"),
+    _space_filling("lhs", "A Latin hypercube the size of the budget (McKay et al. 1979)"),
+    _space_filling("random", "Uniform random points (Bergstra and Bengio 2012)"),
+    Recipe("logei", "Log expected improvement (Ament et al. 2023)"),
+    Recipe(
+        "lognei",
+        "Log expected improvement over an uncertain incumbent (Letham et al. 2019)",
+        acquisition="qlognei",
+    ),
+    _acquisition("aei", "Log expected improvement, discounted for noise (Huang et al. 2006)"),
+    _acquisition("ei", "Expected improvement with a margin (Jones et al. 1998)"),
+    _acquisition("pi", "Probability of improvement with a margin (Kushner 1964)"),
+    _acquisition("ucb", "Upper confidence bound (Srinivas et al. 2010)"),
+    _acquisition("thompson", "Thompson sampling, one draw per point (Kandasamy et al. 2018)"),
+    _acquisition("kg", "Knowledge gradient (Frazier et al. 2009; Balandat et al. 2020)"),
+    _acquisition("mes", "Max-value entropy search (Wang and Jegelka 2017)"),
+    _acquisition("gibbon", "A lower bound on max-value entropy search (Moss et al. 2021)"),
+    _acquisition("pes", "Predictive entropy search (Hernández-Lobato et al. 2014)"),
+    _acquisition("jes", "Joint entropy search (Hvarfner et al. 2022; Tu et al. 2022)"),
+    _acquisition(
+        "qlogei", "Monte Carlo log expected improvement of a batch (Ament et al. 2023)", batch="greedy"
+    ),
+    _acquisition(
+        "qlognei", "A batch's improvement over an uncertain incumbent (Ament et al. 2023)", batch="greedy"
+    ),
+    Recipe("kriging-believer", "Pending points take their predicted values (Ginsbourger et al. 2010)"),
+    Recipe("constant-liar", "Pending points take one fixed value (Ginsbourger et al. 2010)", batch="liar"),
+    Recipe("local-penalization", "Pending points repel (González et al. 2016)", batch="penalization"),
+    Recipe(
+        "gp-bucb",
+        "Batch upper confidence bound (Desautels et al. 2014)",
+        acquisition={"name": "ucb", "beta": 4},
+    ),
+    Recipe(
+        "essi", "Expected subspace improvement (Zhan et al. 2024)", region="subspaces", batch="independent"
+    ),
+    Recipe("constrained-ei", "Expected improvement times the chance of feasibility (Gardner et al. 2014)"),
+    Recipe(
+        "scbo",
+        "Constrained Thompson sampling in a trust region (Eriksson and Poloczek 2021)",
+        design={"initial": 10},
+        region={"name": "trust", "weighted": False},
+        acquisition={"name": "thompson", "candidates": "scbo"},
+    ),
+    _acquisition("ehvi", "Expected hypervolume improvement (Emmerich et al. 2006)"),
+    _acquisition("nehvi", "Hypervolume improvement over an uncertain front (Daulton et al. 2021)"),
+    _acquisition("parego", "A random Chebyshev scalarisation per point (Knowles 2006)"),
+    Recipe(
+        "turbo",
+        "Thompson sampling in trust regions (Eriksson et al. 2019)",
+        design={"name": "lhs", "initial": 10, "centre": False},
+        region="trust",
+        acquisition={"name": "thompson", "candidates": "turbo"},
+    ),
+    Recipe("saasbo", "A sparse prior sampled by NUTS (Eriksson and Jankowiak 2021)", model="saas"),
+    Recipe(
+        "map-saas",
+        "A few sparse priors, each fitted by optimisation (Eriksson and Jankowiak 2021)",
+        model="map-saas",
+    ),
+    _acquisition("mf-kg", "Knowledge gradient per unit cost (Wu et al. 2019)", design={"initial": 12}),
+    _acquisition(
+        "mf-mes",
+        "Max-value entropy per unit cost (Takeno et al. 2020; Moss et al. 2021)",
+        design={"initial": 12},
+    ),
+    _scheduled("hyperband", "Brackets of successive halving (Li et al. 2018)"),
+    _scheduled("bohb", "Hyperband with a density model (Falkner et al. 2018)"),
+    Recipe(
+        "fabolas",
+        "Entropy search per unit cost, extrapolating in the fidelity (Klein et al. 2017)",
+        design={"initial": 12},
+        model={"name": "kernel", "kernel": "fidelity"},
+        acquisition="mf-es",
+    ),
+    _acquisition(
+        "boca",
+        "A confidence bound, at the cheapest fidelity that is still in doubt (Kandasamy et al. 2017)",
+        design={"initial": 12},
+    ),
+    _acquisition(
+        "takg",
+        "Knowledge gradient of whole learning curves per unit cost (Wu et al. 2019)",
+        design={"initial": 12},
+        model={"curve_points": 2},
+    ),
+    Recipe(
+        "ei-per-cost",
+        "Expected improvement per unit cost (Snoek et al. 2012)",
+        acquisition={"name": "logei", "per_cost": "always"},
+    ),
+    _acquisition("pbgi", "The Pandora's box Gittins index (Xie et al. 2024)"),
+    _acquisition("es", "Entropy search on representer points (Hennig and Schuler 2012)"),
+    _scheduled("safeopt", "The most uncertain safe point that could win or widen the set (Sui et al. 2015)"),
+    _scheduled("stageopt", "Widen the safe set first, then optimise inside it (Sui et al. 2018)"),
+    _scheduled(
+        "eubo",
+        "Expected utility of the best option, from comparisons (Lin et al. 2022; Astudillo et al. 2023)",
+        design={"initial": 4},
+    ),
+    _acquisition("bope", "Improvement of a utility that is learned by comparing outcomes (Lin et al. 2022)"),
+    Recipe(
+        "multitask",
+        "One GP over this task and borrowed ones (Swersky et al. 2013)",
+        design={"initial": 3},
+        model="multitask",
+    ),
+    Recipe(
+        "rembo",
+        "A random embedding, clipped to the bounds (Wang et al. 2016)",
+        embedding="rembo",
+        model="kernel",
+    ),
+    Recipe(
+        "alebo",
+        "A random embedding that stays in bounds, with a Mahalanobis kernel (Letham et al. 2020)",
+        design={"initial": 10},
+        embedding="alebo",
+        model={"name": "kernel", "kernel": "mahalanobis", "fit": "mcmc"},
+    ),
+    _kernel("additive", "A sum of effects of single inputs (Duvenaud et al. 2011)", kernel="additive"),
+    _kernel(
+        "linear", "A linear model on a sphere, for many inputs (Doumont et al. 2026)", kernel="spherical"
+    ),
+    _kernel("kernel", "A GP with the kernel, prior and fit that you choose (Rasmussen and Williams 2006)"),
+    _kernel("kernel-search", "A kernel grown greedily, by BIC (Duvenaud et al. 2013)", kernel="search"),
+    _kernel("mcmc", "Improvement averaged over sampled hyperparameters (Snoek et al. 2012)", fit="mcmc"),
+    _kernel("input-warping", "A learned warp of each input (Snoek et al. 2014)", input_warp=True),
+    Recipe(
+        "robust",
+        "A GP that finds outliers by relevance pursuit (Ament et al. 2024)",
+        model={"name": "robust", "warp": False},
+    ),
+    Recipe(
+        "forest", "A random forest, as in SMAC (Hutter et al. 2011)", design={"initial": 10}, model="forest"
+    ),
+    Recipe(
+        "hebo",
+        "Input and output warps, with a front of acquisitions (Cowen-Rivers et al. 2022)",
+        model={"name": "kernel", "kernel": "matern32 + linear", "input_warp": True, "warp": "power"},
+        batch="mace",
+    ),
+    _scheduled(
+        "tpe", "The density of good results over that of bad (Bergstra et al. 2011)", design={"initial": 10}
+    ),
+    Recipe("fq-ei", "A fast stand-in for the improvement of a batch (Zhan et al. 2023)", batch="fq-ei"),
+    Recipe("msmr", "The best points under several lengthscales (Joy et al. 2020)", batch="msmr"),
+    Recipe("mace", "Points from the front of three acquisitions (Lyu et al. 2018)", batch="mace"),
+    Recipe("pei", "Improvement, less where pending points correlate (Zhan et al. 2017)", batch="pei"),
+    Recipe("eimi", "Improvement, less what pending points will tell (after Li et al. 2016)", batch="eimi"),
+)
+_CATALOGUE = {recipe.name: recipe for recipe in _RECIPES}
 _BUILT_IN = frozenset({"auto", *_CATALOGUE})
 
 
@@ -260,7 +208,7 @@ def register_recipe(name: str, strategy: Strategy, summary: str = "") -> None:
         raise SpecError(f"{name!r} is a built-in recipe; choose another name")
     if not isinstance(strategy, Strategy):
         raise SpecError(f"expected a bostrat.Strategy, got {strategy!r}")
-    _CATALOGUE[name] = Recipe(name, summary, dict(strategy))
+    _CATALOGUE[name] = Recipe(name, summary, **dict(strategy))
 
 
 def get_recipe(name: str) -> Recipe:
