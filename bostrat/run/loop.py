@@ -64,13 +64,10 @@ class _Loop:
         self._recorder = Recorder(study, self._options, on_change)
         for trial in study.pending:
             self._recover(trial)
-        self._outages = OutageMonitor(
-            study, self._options.patience, self._recorder.announce, self._log_excerpt
-        )
+        self._outages = OutageMonitor(study, self._options.patience, self._recorder.announce)
         self._checkpoints = CheckpointIndex(problem)
-        self._pruners = self._options.stop and PrunerFactory(
-            self._options.stop, problem, folders.root / "curves"
-        )
+        stop = self._options.stop
+        self._pruners = stop and PrunerFactory(stop, problem, folders.root / "curves")
         for trial in study.trials:
             self._observe(trial)
         self._queue: deque[Trial] = deque()
@@ -117,7 +114,7 @@ class _Loop:
             elif self._running:
                 wait(self._running, return_when=FIRST_COMPLETED)
             elif not (self._outages.needs_last_check and self._open_probe()):
-                self._outages.finish()
+                self._outages.finish(self._log_excerpt)
                 return
 
     def _needs_confirmation(self) -> bool:

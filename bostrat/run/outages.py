@@ -54,20 +54,9 @@ def is_probe(trial: Trial) -> bool:
 class OutageMonitor:
     """Watches one run's trials start and end."""
 
-    def __init__(
-        self,
-        study: Study,
-        patience: int,
-        on_retry: Callable[[int], None],
-        log_excerpt: Callable[[int], list[str]],
-    ) -> None:
-        """`on_retry` hears of each failure that is taken back. `evidence` gives lines of a trial's log."""
-        self._study, self._patience, self._on_retry, self._log_excerpt = (
-            study,
-            patience,
-            on_retry,
-            log_excerpt,
-        )
+    def __init__(self, study: Study, patience: int, on_retry: Callable[[int], None]) -> None:
+        """`on_retry` hears of each failure that is taken back."""
+        self._study, self._patience, self._on_retry = study, patience, on_retry
         self._unconfirmed: dict[int, _Failure] = {}
         self._unconfirmed_at_start: dict[int, list[int]] = {}
         """For each running trial, the failures that came before it began."""
@@ -150,11 +139,11 @@ class OutageMonitor:
             # With no success to probe, only new points can lead out of a region that really crashes.
             self._streak[self._unconfirmed[trial.id].kind] += self._has_worked or not trial.former
 
-    def finish(self) -> None:
-        """Call when nothing runs any more. It raises if the objective is broken."""
+    def finish(self, log_excerpt: Callable[[int], list[str]]) -> None:
+        """Call when nothing runs any more. A broken objective raises, with a trial's `log_excerpt`."""
         kinds = Counter(failure.kind for failure in self._unconfirmed.values())
         if kinds and (self.suspects_outage or (not self._has_worked and _is_too_many(kinds, self._patience))):
-            self._raise_outage()
+            self._raise_outage(log_excerpt)
         if not self._has_worked:  # with no success beside them, failures say nothing about the place
             with self._study.transaction():
                 for failure in self._unconfirmed.values():
@@ -195,7 +184,7 @@ class OutageMonitor:
         cost = dict(zip(usable, costs(problem, usable), strict=True))
         return min(usable, key=lambda each: (each.status != "completed", cost[each], -each.id), default=None)
 
-    def _raise_outage(self) -> NoReturn:
+    def _raise_outage(self, log_excerpt: Callable[[int], list[str]]) -> NoReturn:
         study, failures = self._study, list(self._unconfirmed.values())
         kind, count = Counter(each.kind for each in failures).most_common(1)[0]
         shown = next(each for each in failures if each.kind == kind)
@@ -217,7 +206,7 @@ class OutageMonitor:
             else:
                 self._retry([failure.id for failure in failures])
             study.end(Ending(rule=OUTAGE, reason=summary))
-        lines = [f"{summary}.", f"Trial {shown.id}: {shown.reason}", *self._log_excerpt(shown.id), remedy]
+        lines = [f"{summary}.", f"Trial {shown.id}: {shown.reason}", *log_excerpt(shown.id), remedy]
         lines.append("If their settings are to blame, set `patience` to 0.")
         if study.record is None:
             lines.append("The results so far are in this error's `study`.")

@@ -227,7 +227,7 @@ def test_only_a_failed_suggestion_within_the_limits_is_retried():
 @pytest.mark.parametrize("early", [1, 2])
 def test_a_brief_outage_leaves_no_failure_however_the_workers_overlap(early):
     study = Study(LINE, "sobol", seed=0)
-    monitor = OutageMonitor(study, 5, lambda _: None, lambda _: [])
+    monitor = OutageMonitor(study, 5, lambda _: None)
 
     def start():
         (trial,) = study.ask()
