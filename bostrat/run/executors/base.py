@@ -65,8 +65,7 @@ class ParallelExecutor(TrialExecutor, ABC):
         except Exception as error:
             if self._closed.done():
                 raise CancelledError from None
-            self._clean_up(task)
-            return Attempt(self._status_of_death(task), cause_of_death(error), worker=task.worker)
+            return Attempt(self._handle_death(task), cause_of_death(error), worker=task.worker)
 
     def close(self) -> None:
         with self._submitting:
@@ -80,12 +79,10 @@ class ParallelExecutor(TrialExecutor, ABC):
     @abstractmethod
     def _dispatch(self, task: Task) -> Future[Attempt]: ...
 
-    def _status_of_death(self, task: Task) -> AttemptStatus:
-        return "lost"
-
-    def _clean_up(self, task: Task) -> None:
-        """End what a lost worker left running, if that is on this machine."""
+    def _handle_death(self, task: Task) -> AttemptStatus:
+        """End what a dead worker left running, if that is on this machine, and say how its attempt counts."""
         end_processes({task.folder.marker})
+        return "lost"
 
     @abstractmethod
     def _shut_down(self, unfinished: dict[Future[Attempt], Task]) -> None: ...

@@ -55,14 +55,12 @@ class LocalExecutor(ParallelExecutor):
                 return process.submit(run_task, task)
         return self._start(task.worker).submit(run_task, task)
 
-    def _status_of_death(self, task: Task) -> AttemptStatus:
+    def _handle_death(self, task: Task) -> AttemptStatus:
         """A function runs in the worker's own process, and so may have brought it down."""
-        return "killed" if isinstance(task.work, Call) else "lost"
-
-    def _clean_up(self, task: Task) -> None:
         with self._submitting:
             process = self._processes.pop(task.worker)
         process.kill()
+        return "killed" if isinstance(task.work, Call) else "lost"
 
     def _shut_down(self, unfinished: dict[Future[Attempt], Task]) -> None:
         processes = list(self._processes.values())
