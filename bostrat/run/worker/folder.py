@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,18 +37,12 @@ class TrialFolder:
     @property
     def worker(self) -> int | None:
         """The worker that last began the trial."""
-        try:
-            return int((self.path / ".worker").read_text())
-        except OSError, ValueError:
-            return None
+        return _read(self.path / ".worker", int)
 
     @property
     def attempt_id(self) -> str | None:
         """The submission that last began the trial."""
-        try:
-            return (self.path / ".attempt").read_text()
-        except OSError, ValueError:
-            return None
+        return _read(self.path / ".attempt", str)
 
     def log(self, stream: str) -> Log:
         return Log(self.path / f"{stream}.log")
@@ -63,12 +57,10 @@ class TrialFolder:
         with suppress(OSError):
             (self.path / ".cancel").unlink()
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Waits while another worker has the trial, such as one that outlived its coordinator."""
+    def lock(self) -> FileLock:
+        """Entering it waits while another worker has the trial, such as one that outlived its coordinator."""
         self.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path / ".lock"):
-            yield
+        return FileLock(self.path / ".lock")
 
     def prepare(self, params: dict[str, Any], worker: int, attempt_id: str, inherited: Path | None) -> None:
         """Start an attempt from the `inherited` checkpoint. An earlier attempt's may be half written."""
@@ -95,10 +87,7 @@ class TrialFolder:
 
     def saved_attempt(self, key: str) -> dict[str, Any] | None:
         """Only if it was saved under this key."""
-        try:
-            attempt: dict[str, Any] = json.loads(self._outcome.read_bytes())
-        except OSError, ValueError:
-            return None
+        attempt: dict[str, Any] = _read(self._outcome, json.loads) or {}
         return attempt if attempt.pop("key", None) == key else None
 
     def discard_attempt(self) -> None:
@@ -135,3 +124,11 @@ class Log:
         except OSError:
             return []
         return [line for line in text.splitlines() if line.strip()][-lines:]
+
+
+def _read[Value](path: Path, parse: Callable[[str], Value]) -> Value | None:
+    """`None` if the file is missing or damaged."""
+    try:
+        return parse(path.read_text(encoding="utf-8"))
+    except OSError, ValueError:
+        return None

@@ -21,17 +21,7 @@ from bostrat.run.worker.folder import TrialFolder
 from bostrat.run.worker.processes import POLL_SECONDS, WorkerProcess, cause_of_death
 from bostrat.run.worker.runner import run_attempt
 from bostrat.run.worker.signals import Terminated, reraise_signals
-from bostrat.run.worker.task import (
-    INTERRUPTED,
-    Abort,
-    Attempt,
-    Curve,
-    RunningTrial,
-    Task,
-    as_float,
-    exit_status,
-    measure,
-)
+from bostrat.run.worker.task import Abort, Attempt, Curve, RunningTrial, Task, as_float, exit_status, measure
 
 ObjectiveFunction = Callable[..., float | Mapping[str, Any]]
 
@@ -87,7 +77,7 @@ class Call:
         with reraise_signals(), _output_to(task.folder) if self.owns_process else nullcontext():
             attempt = measure(task, lambda curve, _: self._call(task, curve))
         # Its process has had SIGTERM, on which some trainers return what they have so far.
-        return Attempt("lost", INTERRUPTED) if self.owns_process and task.folder.cancelled else attempt
+        return Attempt.interrupted() if self.owns_process and task.folder.cancelled else attempt
 
     def warm_up(self) -> None:
         """Import the function before any clock starts. The trial itself will report an error in that."""
@@ -119,10 +109,8 @@ class IsolatedCall:
     def evaluate(self, task: Task) -> Attempt:
         call, key = Call(self.load, owns_process=True), (self.run_id, self.env)
         if getattr(_thread, "key", None) != key:
-            _thread.key, _thread.process = (
-                key,
-                WorkerProcess(self.env, outlives_parent=False, idle=_IDLE_SECONDS),
-            )
+            _thread.process = WorkerProcess(self.env, outlives_parent=False, idle=_IDLE_SECONDS)
+            _thread.key = key
         process: WorkerProcess = _thread.process
 
         def supervise(*_: object) -> Any:
@@ -143,8 +131,7 @@ class IsolatedCall:
 def _await(future: Future[Any], task: Task) -> Any:
     since = time.monotonic()
     while not wait([future], POLL_SECONDS).done:
-        if interruption := task.interruption(since):
-            raise interruption
+        task.abort_if_due(since)
     return future.result()
 
 

@@ -119,11 +119,7 @@ class OutputParser:
 
     def read_json(self, text: str) -> bool:
         """Whether `text` is a JSON object that names an outcome."""
-        try:
-            data = json.loads(text)
-        except ValueError, RecursionError:
-            return False
-        if not isinstance(data, dict) or data.keys().isdisjoint(self.form.outcomes):
+        if (data := _json_object(text)) is None or data.keys().isdisjoint(self.form.outcomes):
             return False
         self.provisional = data.keys() == self.object.keys() or not data.keys().isdisjoint(_COUNTERS)
         self.object, self.superseded_by = data, ""
@@ -150,8 +146,8 @@ class OutputParser:
     def _supersedes(self, line: str) -> bool:
         if not self.object:
             return False
-        if not self.provisional:
-            return line.startswith("{") and _is_broken(line, self._key)
+        if not self.provisional:  # then only an object that names an outcome, and is not JSON
+            return line.startswith("{") and _json_object(line) is None and bool(self._key.search(line))
         if isinstance(as_number(line), float):
             return True
         statement = self._statement.search(line) or _UNLABELLED.fullmatch(line)
@@ -192,13 +188,12 @@ def as_number(given: Any) -> float | str:
         return f"{given!s:.200}"
 
 
-def _is_broken(line: str, key: re.Pattern[str]) -> bool:
-    """Whether a line names an outcome as an object would, and is not JSON."""
+def _json_object(text: str) -> dict[str, Any] | None:
     try:
-        json.loads(line)
+        data = json.loads(text)
     except ValueError, RecursionError:
-        return bool(key.search(line))
-    return False
+        return None
+    return data if isinstance(data, dict) else None
 
 
 def agree(one: str, other: str) -> bool:

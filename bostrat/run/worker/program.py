@@ -41,10 +41,8 @@ class Program:
         return measure(task, functools.partial(self._run, task))
 
     def _run(self, task: Task, curve: Curve, stop_clock: Callable[[], object]) -> Any:
-        out, err = (
-            OutputParser(self.form, curve, reads_json=True),
-            OutputParser(self.form, curve, reads_json=False),
-        )
+        out = OutputParser(self.form, curve, reads_json=True)
+        err = OutputParser(self.form, curve, reads_json=False)
         earlier_file = _version(self.result_file)
         process = self._start(task)
         pumps = [
@@ -109,8 +107,7 @@ def _await(process: subprocess.Popen[bytes], task: Task, curve: Curve) -> int:
             return process.wait(POLL_SECONDS)
         if curve.ending:
             raise curve.ending
-        if interruption := task.interruption(since):
-            raise interruption
+        task.abort_if_due(since)
 
 
 def _drain(pumps: Sequence[threading.Thread]) -> None:
@@ -133,7 +130,7 @@ def _pump(pipe: io.BufferedReader, log: Log, parser: OutputParser) -> None:
 
 
 def _result(parser: OutputParser, out: OutputParser, err: OutputParser, source: str) -> Any:
-    """What `reader` has found, which has read the result file if there is one, and is `out` otherwise."""
+    """What `parser` has found, which has read the result file if there is one, and is `out` otherwise."""
     form, from_file = parser.form, {} if parser is out else parser.matched
     matched = {
         name: as_number(from_file[name].text if name in from_file else _last_match(name, out, err))

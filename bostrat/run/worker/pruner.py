@@ -6,7 +6,7 @@ the task, and running trials share theirs through files. Departure: the median a
 
 import math
 from array import array
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,10 +31,6 @@ class PeerCurve(NamedTuple):
         """`None` at a step that it has not covered."""
         covered = self.steps and self.steps[0] <= step <= self.steps[-1]
         return self.best_so_far[bisect_right(self.steps, step) - 1] if covered else None
-
-    def reported(self, step: float) -> bool:
-        position = bisect_left(self.steps, step)
-        return position < len(self.steps) and self.steps[position] == step
 
 
 @dataclass(frozen=True)
@@ -98,7 +94,7 @@ class Pruner:
         self._nans = 0 if math.isfinite(value) else self._nans + 1
         if step < self.grace or self._nans < _NANS_BESIDE_PEER:
             return False
-        return self._nans >= _NANS_ALONE or any(peer.reported(step) for peer in self.ended)
+        return self._nans >= _NANS_ALONE or any(step in peer.steps for peer in self.ended)
 
     def should_prune(self, step: float, value: float) -> bool:
         """Take a finite value, and say whether the trial has fallen behind its peers."""

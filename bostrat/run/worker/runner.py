@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from bostrat.errors import trying_to
 from bostrat.run.worker.processes import end_processes
 from bostrat.run.worker.signals import sigterms
-from bostrat.run.worker.task import INTERRUPTED, Attempt, Task
+from bostrat.run.worker.task import Attempt, Task
 
 _FULL_BELOW_BYTES = 1_000_000
 _SLURM_LAG_SECONDS, _LAG_SHARE = 0.5, 0.1
@@ -19,11 +19,11 @@ _SLURM_LAG_SECONDS, _LAG_SHARE = 0.5, 0.1
 def run_task(task: Task) -> Attempt:
     """Evaluate a trial and leave the outcome in its folder, unless another worker already has."""
     folder = task.folder
-    with trying_to(f"write in {folder.path}", advice=f"trial {task.id} stays pending"), folder.locked():
+    with trying_to(f"write in {folder.path}", advice=f"trial {task.id} stays pending"), folder.lock():
         if saved := folder.saved_attempt(task.key):
             return Attempt(**saved)
         if folder.cancelled:
-            return Attempt("lost", INTERRUPTED)
+            return Attempt.interrupted()
         if folder.worker is not None:  # a worker that was killed may have left its program running
             end_processes({folder.marker})
         if folder.attempt_id == task.attempt_id:  # Dask reruns a dead worker's tasks, whatever `retries` says
@@ -49,7 +49,7 @@ def run_attempt(task: Task, lag: float = 0) -> Attempt:
         reason = "its worker got SIGTERM, as at a job's time limit"
         return replace(attempt, status="lost", reason=reason, result=None)
     if attempt.failed and task.folder.cancelled:
-        return Attempt("lost", INTERRUPTED)
+        return Attempt.interrupted()
     if attempt.status == "failed" and shutil.disk_usage(task.folder.path).free < _FULL_BELOW_BYTES:
         raise OSError("the disk is full")
     return attempt

@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -144,11 +144,9 @@ def reraise_signals() -> Iterator[None]:
         callers(signal.SIGTERM, None)
 
 
-@contextmanager
-def preserve_handlers() -> Iterator[None]:
+def preserve_handlers() -> AbstractContextManager[None]:
     """Undo what is done to the signals' handlers inside, as by an import."""
-    with _replace_handlers(lambda current: current):
-        yield
+    return _replace_handlers(lambda current: current)
 
 
 @contextmanager

@@ -18,9 +18,9 @@ from bostrat.run.worker.pruner import Pruner
 AttemptStatus = Literal["finished", "failed", "stopped", "killed", "lost"]
 """A `lost` attempt was cut off from outside. A `killed` one may have been, or may have run out of memory."""
 
-INTERRUPTED = "the run was interrupted"
 REPORT_ORDER = "the order is report(step, value)"
 
+_INTERRUPTED = "the run was interrupted"
 _KILL_SIGNALS = (1, 2, 9, 15)
 """SIGHUP, SIGINT, SIGKILL and SIGTERM, which a scheduler or an operator may have sent."""
 _SWAP_CHECK_REPORTS = 3
@@ -39,6 +39,10 @@ class Attempt:
     seconds: float | None = None
     swapped: bool = False
     """Whether its steps and values seem to have been reported in each other's place."""
+
+    @classmethod
+    def interrupted(cls) -> Attempt:
+        return cls("lost", _INTERRUPTED)
 
     @property
     def cut_off(self) -> bool:
@@ -72,11 +76,12 @@ class Task:
     attempt_id: str = ""
     """Differs for each submission, which shows when an executor runs one a second time."""
 
-    def interruption(self, since: float) -> Abort | None:
-        """Why an evaluation that began at the monotonic time `since` must end now, if it must."""
+    def abort_if_due(self, since: float) -> None:
+        """End an evaluation that began at the monotonic time `since`, if it is too late or cancelled."""
         if self.timeout is not None and time.monotonic() - since > self.timeout:
-            return Abort("failed", f"timed out after {self.timeout:g} s")
-        return Abort("lost", INTERRUPTED) if self.folder.cancelled else None
+            raise Abort("failed", f"timed out after {self.timeout:g} s")
+        if self.folder.cancelled:
+            raise Abort("lost", _INTERRUPTED)
 
 
 class Abort(BaseException):
@@ -167,7 +172,7 @@ class RunningTrial:
         if self._curve.ending:
             raise self._curve.ending
         if self._folder.cancelled:
-            raise Abort("lost", INTERRUPTED)
+            raise Abort("lost", _INTERRUPTED)
 
 
 def as_float(value: Any) -> float:
