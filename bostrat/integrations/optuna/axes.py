@@ -50,11 +50,11 @@ class Axis:
             return Ordinal(values=parameter.values, fidelity=value)
         return type(parameter).from_dict({**parameter.to_dict(), "fidelity": parameter.nearest(value)})
 
-    def internal(self, value: Any) -> float | None:
-        """`None` for what has no place on this axis. A number may lie outside the range."""
+    def read(self, settings: Mapping[str, Any]) -> float | None:
+        """`None` for a value that is absent, or has no place on this axis. It may lie outside the range."""
         try:
-            number = self.distribution.to_internal_repr(value)
-        except ValueError:
+            number = self.distribution.to_internal_repr(settings[self.name])
+        except KeyError, ValueError:
             return None
         return number if math.isfinite(number) else None
 
@@ -62,9 +62,6 @@ class Axis:
         if isinstance(given := self.distribution, IntDistribution):
             return min(given.low + round((value - given.low) / given.step) * given.step, given.high)
         return given.to_external_repr(value)
-
-    def read(self, settings: Mapping[str, Any]) -> float | None:
-        return self.internal(settings[self.name]) if self.name in settings else None
 
 
 def hull(distributions: Sequence[BaseDistribution]) -> BaseDistribution:

@@ -28,22 +28,13 @@ from bostrat.strategy import Compute, Request, Situation, Strategy, choose, get_
 from bostrat.strategy.design import SpaceFilling
 from bostrat.study.client import EngineClient
 
-_LOCK = threading.Lock()
-"""Threads suggest one at a time, each knowing what the last one chose."""
+_LOCKS: dict[int, threading.Lock] = {}
+"""Threads suggest one at a time, each knowing what the last one chose. Each process has a lock of its own, as
+a forked child lacks the thread that may have held its parent's."""
 _CLASH = 0.05
 """Suggestions made at the same moment clash if no setting differs by this share of its range."""
 _ATTEMPTS = 8
 _SEED_KEY = "bostrat:seed"
-
-
-def _renew_lock() -> None:
-    """A forked child lacks the thread that may have held it."""
-    global _LOCK
-    _LOCK = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
 
 
 class _Options(Spec):
@@ -178,7 +169,7 @@ class BostratSampler(BaseSampler):
         """
         if held.keys() >= space.axes.keys():
             return held
-        with _LOCK:
+        with _LOCKS.setdefault(os.getpid(), threading.Lock()):
             known = Translation(space, held, study.directions, _others(study, trial))
             strategy = choose(self._recipe, Situation(known.problem, 1, known.trials)).strategy
             for _ in range(_ATTEMPTS):
@@ -186,11 +177,12 @@ class BostratSampler(BaseSampler):
                 suggestion.publish(study, trial)
                 if not _clashes(suggestion.point, known, now := _others(study, trial)):
                     break
+                known = Translation(space, held, study.directions, now)
                 # The two processes would otherwise step through the one design together.
                 design = SpaceFilling(
                     name="random", initial=strategy.design.initial, centre=strategy.design.centre
                 )
-                known, strategy = replace(known, others=now), strategy.model_copy(update={"design": design})
+                strategy = strategy.model_copy(update={"design": design})
         return suggestion.point
 
     def _propose(

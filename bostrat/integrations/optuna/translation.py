@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,23 +11,35 @@ from optuna.trial import FrozenTrial, TrialState
 
 from bostrat.integrations.optuna.axes import Point
 from bostrat.integrations.optuna.results import constraint_values, execution, mishap_numbers
-from bostrat.integrations.optuna.space import Condition, SearchSpace
+from bostrat.integrations.optuna.space import SearchSpace
 from bostrat.integrations.optuna.suggestions import Suggestion
 from bostrat.problem import Categorical, Params, Problem, Trial
 from bostrat.problem.expression import Array
 from bostrat.problem.trials import Status
 
 
-@dataclass(frozen=True)
 class Translation:
-    """Parameters are `x0`, `x1`, …, objectives `f0`, … and constraints `c0`, …: Optuna allows any name."""
+    """Parameters are `x0`, `x1`, …, objectives `f0`, … and constraints `c0`, …: Optuna allows any name.
 
-    space: SearchSpace
-    held: Point
-    """The settings that are already decided."""
-    directions: Sequence[StudyDirection]
-    others: Sequence[FrozenTrial]
-    """Every trial but the one to suggest for."""
+    Args:
+        space: What to search.
+        held: The settings that are already decided.
+        directions: Those of the study.
+        others: Every trial but the one to suggest for.
+    """
+
+    def __init__(
+        self, space: SearchSpace, held: Point, directions: Sequence[StudyDirection], others: list[FrozenTrial]
+    ) -> None:
+        self.space, self.held, self.directions, self.others = space, held, directions, others
+        self._aliases = {name: f"x{at}" for at, name in enumerate(space.axes)}
+        self._conditions = {name: each for name, each in space.conditions.items() if name not in held}
+        self._completed = [trial for trial in others if trial.state == TrialState.COMPLETE]
+        self._constraints = constraint_values(self._completed)
+        self._stand_ins: dict[str, Sequence[float]] = {
+            name: axis.parameter.values if isinstance(axis.parameter, Categorical) else [axis.middle]
+            for name, axis in space.axes.items()
+        }
 
     @cached_property
     def problem(self) -> Problem:
@@ -74,22 +86,6 @@ class Translation:
     def encode(self, points: Sequence[Point]) -> Array:
         return self.problem.space.encode([self._params(point, 0) for point in points])
 
-    @cached_property
-    def _aliases(self) -> dict[str, str]:
-        return {name: f"x{at}" for at, name in enumerate(self.space.axes)}
-
-    @cached_property
-    def _conditions(self) -> dict[str, Condition]:
-        return {name: each for name, each in self.space.conditions.items() if name not in self.held}
-
-    @cached_property
-    def _completed(self) -> list[FrozenTrial]:
-        return [trial for trial in self.others if trial.state == TrialState.COMPLETE]
-
-    @cached_property
-    def _constraints(self) -> dict[str, dict[int, float]]:
-        return constraint_values(self._completed)
-
     def _offers(self, point: Point) -> bool:
         axes = self.space.axes
         return all(axes[name].parameter.contains(point[name]) for name in axes.keys() & point.keys())
@@ -103,13 +99,6 @@ class Translation:
                 stand_ins = self._stand_ins[name]
                 params[alias] = point.get(name, stand_ins[number % len(stand_ins)])
         return params
-
-    @cached_property
-    def _stand_ins(self) -> dict[str, Sequence[float]]:
-        return {
-            name: axis.parameter.values if isinstance(axis.parameter, Categorical) else [axis.middle]
-            for name, axis in self.space.axes.items()
-        }
 
     def _results(self) -> dict[int, dict[str, float]]:
         """By trial number, the outcomes of each completed trial that is not infinitely bad."""
