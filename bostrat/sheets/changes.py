@@ -55,10 +55,8 @@ class Change:
         return trial.settled and (self.entry.label != trial.label or bool(self.settings) or overwrites)
 
     def is_outdated(self, problem: Problem) -> bool:
-        """Whether it brings back a result, a status or a setting that was replaced since."""
+        """Whether a correction brings back a result, a status or a setting that was replaced since."""
         trial, label = self.trial, self.entry.label
-        if not self.is_correction:
-            return False
         places = [*(former.params for former in trial.former), trial.suggested or {}]
         if any(_repeats(problem, name, value, places) for name, value in self.settings.items()):
             return True

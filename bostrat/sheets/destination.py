@@ -33,6 +33,7 @@ class Destination:
             self._target.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._target.parent).close()
             self._version = self._current_version()
+            self.exists = self._version is not None
             if self.exists:
                 self._target.open("r+b").close()
         for lock in (f"~${path.name}", f".~lock.{path.name}#"):  # Excel's and LibreOffice's
@@ -41,10 +42,6 @@ class Destination:
                     f"{path} is open in a spreadsheet program (see {lock}), perhaps with unsaved results; "
                     "close it, or choose another name"
                 )
-
-    @property
-    def exists(self) -> bool:
-        return self._version is not None
 
     def write(
         self, titles: Sequence[str], rows: Sequence[Sequence[Cell]], to_fill: Collection[str] = ()

@@ -5,7 +5,7 @@ Rows are paired with trials one to one, the surest pairs first. Their order in t
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -17,6 +17,7 @@ from bostrat.sheets.entries import Entry
 from bostrat.sheets.sources import read_source
 
 Experiment = Entry | Trial
+Key = Callable[[Experiment], Hashable]
 
 _LOOKAHEAD = 100
 """How many trials that are alike are tried for a row. The bound keeps the time linear."""
@@ -75,7 +76,7 @@ class _Matcher:
 
     def pair(
         self,
-        key: Callable[[Experiment], Hashable],
+        key: Key,
         fits: Callable[[Change], bool] = lambda _: True,
         among: Callable[[Trial], bool] = lambda _: True,
     ) -> None:
@@ -109,7 +110,7 @@ class _Matcher:
         for outcome in self.problem.outcomes:
             self.pair(partial(_rough_result, names, outcome), _agrees)
 
-    def recall(self, key: Callable[[Experiment], Hashable]) -> None:
+    def recall(self, key: Key) -> None:
         """Pair rows with the trials that they repeated before a correction."""
         corrected = {key(former): trial.id for trial in self.trials.values() for former in trial.former}
         if not corrected:
@@ -167,12 +168,7 @@ def _pair_unnamed(matcher: _Matcher, origins: dict[str, list[Trial]], replicates
     matcher.recall(lambda each: (place(each), _result(each)))
     if not (matcher.entries and matcher.trials):
         return
-    known, places = list(matcher.changes), Counter(map(place, matcher.entries))
-    edited = {
-        key
-        for key, trials in origins.items()
-        if " #" in key and _is_edited(matcher, trials, place, places, same_name=key in own)
-    }
+    known, edited = list(matcher.changes), set(_edited(matcher, origins, own, place))
     matcher.pair(place, lambda change: not change.settings, lambda trial: _origin_of(trial) in edited)
     matcher.pair(_result, lambda change: len(change.settings) == 1, lambda trial: _origin_of(trial) in edited)
     edits, distinctive = matcher.changes[len(known) :], _distinctive(matcher.changes)
@@ -194,20 +190,17 @@ def _pair_unnamed(matcher: _Matcher, origins: dict[str, list[Trial]], replicates
         matcher.undo(lambda change: not change.is_news and _origin_of(change.trial) in plates)
 
 
-def _is_edited(
-    matcher: _Matcher,
-    trials: Sequence[Trial],
-    place: Callable[[Experiment], Hashable],
-    places: Counter[Hashable],
-    *,
-    same_name: bool,
-) -> bool:
-    """Whether the sheet has most settings of an earlier one of its name, or most results of another."""
-    recognised = [trial for trial in trials if trial.id not in matcher.trials]
-    if not same_name:  # by distinct results, as a repeated plate has the same zeros
-        return 2 * len(set(map(_result, recognised))) > len(set(map(_result, trials)))
-    kept = Counter(place(trial) for trial in trials if trial.id in matcher.trials) & places
-    return 2 * len(recognised) >= len(trials) or 2 * (len(recognised) + kept.total()) > len(trials)
+def _edited(matcher: _Matcher, origins: dict[str, list[Trial]], own: set[str], place: Key) -> Iterator[str]:
+    """The earlier sheets of which this has most settings, if they have its `own` name, or most results."""
+    places = Counter(map(place, matcher.entries))
+    for key, trials in origins.items():
+        recognised = [trial for trial in trials if trial.id not in matcher.trials]
+        if key in own:
+            kept = Counter(place(trial) for trial in trials if trial.id in matcher.trials) & places
+            if 2 * len(recognised) >= len(trials) or 2 * (len(recognised) + kept.total()) > len(trials):
+                yield key
+        elif " #" in key and 2 * len(set(map(_result, recognised))) > len(set(map(_result, trials))):
+            yield key  # by distinct results, as a repeated plate has the same zeros
 
 
 def _distinctive(changes: Sequence[Change]) -> set[Trial]:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bostrat.sheets.cells import Cell
+from bostrat.sheets.cells import Cell, as_text
 
 _ASCII_SIGNS = str.maketrans("−－＋．，％", "--+.,%")
 PLAIN = re.compile(r"-?[0-9]{1,20}(\.([0-9]{1,2}|[0-9]{4,20}))?")
@@ -47,11 +47,11 @@ class Quantity(NamedTuple):
     thousands_mark: str = ""
 
 
-def split_quantity(text: str) -> Quantity | None:
+def split_quantity(cell: Cell) -> Quantity | None:
     """`None` for text that does not start with a number."""
-    if PLAIN.fullmatch(text):
-        return Quantity(text)
-    parts = [_AMOUNT.fullmatch(part.strip()) for part in _PLUS_MINUS.split(text.translate(_ASCII_SIGNS), 1)]
+    if isinstance(cell, float) or PLAIN.fullmatch(cell):
+        return Quantity(as_text(cell))
+    parts = [_AMOUNT.fullmatch(part.strip()) for part in _PLUS_MINUS.split(cell.translate(_ASCII_SIGNS), 1)]
     amounts = [part for part in parts if part]
     units = {unit_of(amount["unit"]) for amount in amounts if amount["unit"]}
     if len(amounts) < len(parts) or len(units) > 1:
@@ -84,11 +84,6 @@ def unit_of(text: str) -> str:
 def is_unit(unit: str) -> bool:
     """Whether a spelling from `unit_of` is a common unit."""
     return bool(_UNIT.fullmatch(unit))
-
-
-def same_unit(first: str, second: str) -> bool:
-    """A bare `%` agrees with `mol%`."""
-    return first == second or ("%" in (first, second) and "%" in first and "%" in second)
 
 
 def split_title(title: str) -> tuple[str, str]:

@@ -96,7 +96,7 @@ def draft_parameter(column: Sequence[DataCell]) -> DraftColumn:
     # `none` among a few amounts is a category, but `>200` is a number that cannot be read.
     has_digits = any(re.search(r"\d", text) for text in words)
     few = len({each.cell for each in filled}) <= FEW_LEVELS and not has_digits
-    units = {quantity.unit for each in filled if (quantity := split_quantity(as_text(each.cell)))}
+    units = {quantity.unit for each in filled if (quantity := split_quantity(each.cell))}
     coded = padded or len(units - {""}) > 1  # 007; 3a and 3d; 30 min and 2 h
     if coded or len(texts) == len(filled) or (words and (few or 2 * len(texts) >= len(filled))):
         found = _categorical(column)

@@ -5,17 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from bostrat.errors import SpecError
-from bostrat.sheets.cells import Cell, as_text, folded
-from bostrat.sheets.notation import (
-    MAYBE_THOUSANDS,
-    PLAIN,
-    Notation,
-    Quantity,
-    is_unit,
-    same_unit,
-    split_quantity,
-    split_title,
-)
+from bostrat.sheets.cells import folded
+from bostrat.sheets.notation import MAYBE_THOUSANDS, PLAIN, Notation, is_unit, split_quantity, split_title
 from bostrat.sheets.table import Table
 
 
@@ -34,7 +25,7 @@ class NumberColumn:
 
     def __init__(self, table: Table, position: int, name: str, notation: Notation, known: Known) -> None:
         self._table, self._position, self._notation, self.known = table, position, notation, known
-        quantities = set(filter(None, (_quantity(cells[position]) for cells in table.rows.values())))
+        quantities = set(filter(None, (split_quantity(cells[position]) for cells in table.rows.values())))
         self._cell_units = {quantity.unit for quantity in quantities}
         # `1,250` among whole numbers is grouped, but beside `1.3` it may be a slip of the key.
         if notation.shows_point and not any("." in quantity.digits for quantity in quantities):
@@ -52,7 +43,7 @@ class NumberColumn:
                 stated = shared
                 note = f"every {name!r} is in {shared}, and is read as it is shown"
                 table.notes.append(f"{table.place}: {note}")
-        if stated and expected and not any(same_unit(stated, unit) for unit in expected):
+        if stated and expected and not _is_among(stated, expected):
             message = f"it is in {stated}, but {name!r} is in {expected[0]}; convert the column"
             table.doubt(table.header_row, position, message, "takes them for the same unit")
         self.new_unit = "" if stated in expected else stated
@@ -67,10 +58,10 @@ class NumberColumn:
         cell = self._table.rows[row][self._position]
         if not self._expects_signs and (isinstance(cell, float) or PLAIN.fullmatch(cell)):
             return float(cell), None
-        if not (quantity := _quantity(cell)):
+        if not (quantity := split_quantity(cell)):
             return None
         value = cell if isinstance(cell, float) else self._number(row, quantity.digits)
-        if quantity.unit and not any(same_unit(quantity.unit, unit) for unit in self._units):
+        if quantity.unit and not _is_among(quantity.unit, self._units):
             if quantity.unit == "%":
                 raise SpecError(
                     f"{cell!r} may mean {value:g} or {value / 100:g}; write a plain number, "
@@ -102,5 +93,6 @@ class NumberColumn:
         return float(whole)
 
 
-def _quantity(cell: Cell) -> Quantity | None:
-    return Quantity(as_text(cell)) if isinstance(cell, float) else split_quantity(cell)
+def _is_among(unit: str, units: Collection[str]) -> bool:
+    """A bare `%` agrees with `mol%`."""
+    return any(unit == each or ("%" in (unit, each) and "%" in unit and "%" in each) for each in units)
