@@ -55,6 +55,11 @@ class Workbook:
         sheets = self._values.sheets_metadata
         self.names = [sheet.name for sheet in sheets if sheet.typ == SheetTypeEnum.WorkSheet]
         self.hidden = {sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible}
+        has_styles = "xl/styles.xml" in self._archive.namelist()
+        self._styles = self._xml("xl/styles.xml") if has_styles else ElementTree.Element("styleSheet")
+        stale = any(each.get("fullCalcOnLoad") in _TRUE for each in self._index.iterfind("{*}calcPr"))
+        self._placeholders = (None, "", "0") if stale else (None, "")
+        """A library that writes formulas stores nothing, or 0 and a request to compute them."""
 
     def grid(self, name: str) -> Grid:
         grid = Grid([], worksheet=name)
@@ -71,7 +76,7 @@ class Workbook:
             rows += [[] for _ in range(len(rows), row + 1)]
             rows[row] += [""] * (column + 1 - len(rows[row]))
             rows[row][column] = _UNCOMPUTED
-        grid.merged.update(_fill_down(rows, sheet.merged_cell_ranges))
+        _fill_down(grid, sheet.merged_cell_ranges)
         return grid
 
     def _scan(self, name: str, grid: Grid) -> tuple[list[Position], list[Position]]:
@@ -120,17 +125,6 @@ class Workbook:
         (link,) = (value for key, value in sheet.items() if key.endswith("}id"))
         targets = {each.get("Id"): each.attrib["Target"] for each in self._xml("xl/_rels/workbook.xml.rels")}
         return posixpath.normpath(posixpath.join("/xl", targets[link])).lstrip("/")
-
-    @cached_property
-    def _placeholders(self) -> tuple[str | None, ...]:
-        """A library that writes formulas stores nothing, or 0 and a request to compute them."""
-        stale = any(each.get("fullCalcOnLoad") in _TRUE for each in self._index.iterfind("{*}calcPr"))
-        return (None, "", "0") if stale else (None, "")
-
-    @cached_property
-    def _styles(self) -> ElementTree.Element:
-        present = "xl/styles.xml" in self._archive.namelist()
-        return self._xml("xl/styles.xml") if present else ElementTree.Element("styleSheet")
 
     @cached_property
     def _percent_styles(self) -> set[str]:
@@ -198,12 +192,11 @@ def _column(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1])) - 1
 
 
-def _fill_down(rows: list[list[Cell]], ranges: Sequence[tuple[Position, Position]]) -> set[Position]:
-    """Repeat each merged cell in the rows that it spans, and say where."""
-    filled = set()
+def _fill_down(grid: Grid, ranges: Sequence[tuple[Position, Position]]) -> None:
+    """Repeat each merged cell in the rows that it spans, and note where."""
+    rows = grid.rows
     for (top, column), (bottom, _) in ranges:
         for row in range(top + 1, min(bottom + 1, len(rows))):
             if column < min(len(rows[top]), len(rows[row])) and rows[top][column] != "":
                 rows[row][column] = rows[top][column]
-                filled.add((row, column))
-    return filled
+                grid.merged.add((row, column))
