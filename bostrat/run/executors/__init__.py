@@ -1,9 +1,7 @@
 """Where tasks run: in this process, in local processes, on the caller's executor, or on a cluster."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import closing, contextmanager
-from typing import Any
 
 from bostrat.run.evaluator import Evaluator
 from bostrat.run.executors import dask
@@ -21,11 +19,7 @@ def open_executor(evaluator: Evaluator, needed: float, folders: TrialFolders) ->
     if evaluator.in_process or not needed:
         yield TrialExecutor()
     elif isinstance(given, Cluster):
-        broken: Future[Any] = Future()
-        with (
-            dask.connect(given, count, folders.root, broken.set_exception) as (remote, size),
-            closing(ExternalExecutor(size, remote, broken)) as external,
-        ):
+        with dask.connect(given, count, folders.root) as external:
             yield external
     elif given:
         with closing(ExternalExecutor(count or getattr(given, "_max_workers", 1), given)) as external:

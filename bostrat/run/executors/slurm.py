@@ -10,7 +10,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -42,13 +43,11 @@ def check_usable(shared: Path | None) -> None:
 
 
 @contextmanager
-def slurm_cluster(
-    options: dict[str, Any], workers: int, root: Path, on_error: Callable[[Exception], None]
-) -> Iterator[Any]:
+def slurm_cluster(options: dict[str, Any], workers: int, root: Path, broken: Future[Any]) -> Iterator[Any]:
     """A job per worker, which gives all its cores to one trial at a time. Jobs that end are replaced.
 
     The jobs' script and logs go in `root`.
-    `on_error` is called, from another thread, if no job can be got to work.
+    `broken` is given an error, from another thread, if no job can be got to work.
     """
     with _scheduler(options, root) as cluster:
         jobs, done = _Jobs(cluster, workers, root), threading.Event()
@@ -57,7 +56,7 @@ def slurm_cluster(
             try:
                 jobs.maintain(done)
             except Exception as error:
-                on_error(error)
+                broken.set_exception(error)
 
         monitor = threading.Thread(target=maintain, daemon=True)
         try:
