@@ -30,21 +30,17 @@ VALIDATED_ON = {
 _LIBRARIES = (*VALIDATED_ON, "linear_operator", "numpy", "scipy", "moocore", "jaxlib")
 
 
-def pins(parts: Iterable[Part]) -> dict[str, str]:
-    """The version of each library on which a strategy with these parts was validated."""
-    extras = (name for part in parts if part.extra for name in part.extra[1].values())
-    return {
-        name: VALIDATED_ON[name] for name in ("botorch", "gpytorch", "torch", *extras) if name in VALIDATED_ON
-    }
-
-
 def describe_pins(parts: Iterable[Part]) -> str:
-    """Those pins in a line, each beside the installed version if that is another."""
-    found = {name: (_version(name) or "none").partition("+")[0] for name in VALIDATED_ON}
-    return "Validated on: " + ", ".join(
-        f"{name} {pin}" + f" (installed: {found[name]})" * (found[name] != pin)
-        for name, pin in pins(parts).items()
-    )
+    """In a line, the version of each library on which a strategy with these parts was validated."""
+    extras = (name for part in parts if part.extra for name in part.extra[1].values())
+    names = dict.fromkeys(["botorch", "gpytorch", "torch", *extras])
+    return "Validated on: " + ", ".join(_describe_pin(name) for name in names if name in VALIDATED_ON)
+
+
+def _describe_pin(name: str) -> str:
+    """Beside the installed version, if that is another."""
+    pin, found = VALIDATED_ON[name], (_version(name) or "none").partition("+")[0]
+    return f"{name} {pin}" if found == pin else f"{name} {pin} (installed: {found})"
 
 
 class Compute(Spec):
@@ -82,11 +78,7 @@ class Environment(Spec):
     def current(cls, compute: Compute, import_paths: Iterable[str] = ()) -> Environment:
         """That of this process, with the packages of the plug-ins at `import_paths`."""
         modules = dict.fromkeys(re.split("[.:]", path)[0] for path in import_paths)
-        names = [
-            "bostrat",
-            *_LIBRARIES,
-            *(name for each in modules for name in _distributions(each)),
-        ]
+        names = ["bostrat", *_LIBRARIES, *(name for each in modules for name in _distributions(each))]
         packages = {name: version for name in names if (version := _version(name))}
         return cls(
             python=platform.python_version(),
