@@ -1,6 +1,6 @@
 """The named recipes."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from bostrat.errors import SpecError, remedy
@@ -19,16 +19,20 @@ class Recipe:
         return Strategy.from_dict({**self.slots, "name": self.name})
 
 
-def _acquisition(name: str, summary: str, **slots: Any) -> Recipe:
-    return Recipe(name, summary, acquisition=name, **slots)
+def _named_after(slot: str, name: str, summary: str, **slots: Any) -> Recipe:
+    """A recipe that has the name of its part in this slot."""
+    return Recipe(name, summary, **{slot: name}, **slots)
+
+
+_acquisition = partial(_named_after, "acquisition")
+_batch = partial(_named_after, "batch")
+_embedding = partial(_named_after, "embedding")
+_model = partial(_named_after, "model")
+_scheduled = partial(_named_after, "schedule", acquisition=None)
 
 
 def _space_filling(name: str, summary: str) -> Recipe:
     return Recipe(name, summary, design={"name": name, "centre": False}, acquisition=None)
-
-
-def _scheduled(name: str, summary: str, **slots: Any) -> Recipe:
-    return Recipe(name, summary, acquisition=None, schedule=name, **slots)
 
 
 def _kernel(name: str, summary: str, **options: Any) -> Recipe:
@@ -91,11 +95,7 @@ _RECIPES = (
         acquisition={"name": "thompson", "candidates": "turbo"},
     ),
     Recipe("saasbo", "A sparse prior sampled by NUTS (Eriksson and Jankowiak 2021)", model="saas"),
-    Recipe(
-        "map-saas",
-        "A few sparse priors, each fitted by optimisation (Eriksson and Jankowiak 2021)",
-        model="map-saas",
-    ),
+    _model("map-saas", "A few sparse priors, each fitted by optimisation (Eriksson and Jankowiak 2021)"),
     _acquisition("mf-kg", "Knowledge gradient per unit cost (Wu et al. 2019)", design={"initial": 12}),
     _acquisition(
         "mf-mes",
@@ -137,23 +137,14 @@ _RECIPES = (
         design={"initial": 4},
     ),
     _acquisition("bope", "Improvement of a utility that is learned by comparing outcomes (Lin et al. 2022)"),
-    Recipe(
-        "multitask",
-        "One GP over this task and borrowed ones (Swersky et al. 2013)",
-        design={"initial": 3},
-        model="multitask",
+    _model(
+        "multitask", "One GP over this task and borrowed ones (Swersky et al. 2013)", design={"initial": 3}
     ),
-    Recipe(
-        "rembo",
-        "A random embedding, clipped to the bounds (Wang et al. 2016)",
-        embedding="rembo",
-        model="kernel",
-    ),
-    Recipe(
+    _embedding("rembo", "A random embedding, clipped to the bounds (Wang et al. 2016)", model="kernel"),
+    _embedding(
         "alebo",
         "A random embedding that stays in bounds, with a Mahalanobis kernel (Letham et al. 2020)",
         design={"initial": 10},
-        embedding="alebo",
         model={"name": "kernel", "kernel": "mahalanobis", "fit": "mcmc"},
     ),
     _kernel("additive", "A sum of effects of single inputs (Duvenaud et al. 2011)", kernel="additive"),
@@ -169,9 +160,7 @@ _RECIPES = (
         "A GP that finds outliers by relevance pursuit (Ament et al. 2024)",
         model={"name": "robust", "warp": False},
     ),
-    Recipe(
-        "forest", "A random forest, as in SMAC (Hutter et al. 2011)", design={"initial": 10}, model="forest"
-    ),
+    _model("forest", "A random forest, as in SMAC (Hutter et al. 2011)", design={"initial": 10}),
     Recipe(
         "hebo",
         "Input and output warps, with a front of acquisitions (Cowen-Rivers et al. 2022)",
@@ -181,11 +170,11 @@ _RECIPES = (
     _scheduled(
         "tpe", "The density of good results over that of bad (Bergstra et al. 2011)", design={"initial": 10}
     ),
-    Recipe("fq-ei", "A fast stand-in for the improvement of a batch (Zhan et al. 2023)", batch="fq-ei"),
-    Recipe("msmr", "The best points under several lengthscales (Joy et al. 2020)", batch="msmr"),
-    Recipe("mace", "Points from the front of three acquisitions (Lyu et al. 2018)", batch="mace"),
-    Recipe("pei", "Improvement, less where pending points correlate (Zhan et al. 2017)", batch="pei"),
-    Recipe("eimi", "Improvement, less what pending points will tell (after Li et al. 2016)", batch="eimi"),
+    _batch("fq-ei", "A fast stand-in for the improvement of a batch (Zhan et al. 2023)"),
+    _batch("msmr", "The best points under several lengthscales (Joy et al. 2020)"),
+    _batch("mace", "Points from the front of three acquisitions (Lyu et al. 2018)"),
+    _batch("pei", "Improvement, less where pending points correlate (Zhan et al. 2017)"),
+    _batch("eimi", "Improvement, less what pending points will tell (after Li et al. 2016)"),
 )
 _CATALOGUE = {recipe.name: recipe for recipe in _RECIPES}
 _BUILT_IN = frozenset({"auto", *_CATALOGUE})
