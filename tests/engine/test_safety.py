@@ -61,7 +61,7 @@ def test_the_sets_and_the_pick_of_safeopt_against_their_definitions():
     expanders = np.array([expands(row) for row in range(len(GRID))])
     maximisers = is_safe & (gain + beta * gain_sd >= (gain - beta * gain_sd)[is_safe].max())
     with isolated(job := job_of(study)):
-        known = SafeSet.of(Step(job))
+        known = SafeSet(Step(job))
         inside, outside = known.survey()
         found = inside[safeopt.expanders(known, inside, outside)]
     assert np.unique(10 * inside) == pytest.approx(GRID[is_safe])

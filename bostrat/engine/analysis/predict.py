@@ -51,7 +51,7 @@ def estimate(outputs: Outputs, points: list[Params], outcomes: Sequence[str]) ->
         X, chosen = step.tensor(step.space.encode(points)), [outputs.outcomes[name] for name in outcomes]
         low, centre, high = np.stack([_band(each, points, X) for each in chosen], axis=-1)
         if step.problem.safety:
-            feasibility, noisy = SafeSet.of(step).chance(X.numpy(force=True)), True
+            feasibility, noisy = SafeSet(step).chance(X.numpy(force=True)), True
         else:
             logs = torch.cat([_log_feasibility(outputs, chunk) for chunk in X.split(_CHUNK)])
             feasibility = logs.exp().numpy(force=True)
@@ -125,7 +125,7 @@ def optimum(outputs: Outputs, confidence: float) -> Params:
 
 def _surest(step: Step) -> Params:
     """The safe point with the best pessimistic bound."""
-    known = SafeSet.of(step)
+    known = SafeSet(step)
     safe, _ = known.survey()
     if not len(safe := safe[step.candidates.is_new(safe)]):
         raise BostratError("no point is known to be safe")

@@ -21,7 +21,7 @@ _MAX_SAFE, _MAX_UNSAFE = 1000, 256
 
 def generate(step: Step, expand_for: int | None = None) -> Iterator[Candidate]:
     """SafeOpt, or else StageOpt, which only optimises after `expand_for` trials."""
-    known = SafeSet.of(step)
+    known = SafeSet(step)
     safe, unsafe = known.survey()
     assured = known.bound(safe, -1).max(initial=-np.inf) if len(safe) else -np.inf
     if not len(safe := safe[step.candidates.is_new(safe)]):

@@ -5,7 +5,6 @@ keeps each trial's chance of harm within `risk`, on any domain and in any batch.
 """
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,9 +20,7 @@ from bostrat.engine.models.dense.missing import UNSEEN
 from bostrat.engine.step import Step
 from bostrat.engine.training import outcome_data
 from bostrat.errors import SpaceExhausted
-from bostrat.problem import Trial
 from bostrat.problem.expression import Array
-from bostrat.problem.safety import Safety
 from bostrat.problem.trials import breaches
 
 _FLOOR = 1e-8
@@ -32,27 +29,19 @@ _DISCREDITED, _IMPOSSIBLE = 2.0, 3.0
 _NEIGHBOURS, _MAX_LISTED, _CHUNK = 2000, 100_000, 2000
 
 
-@dataclass(frozen=True)
 class SafeSet:
     """Outputs are the problem's criteria, standardised by the prior."""
 
-    step: Step
-    safety: Safety
-
-    @classmethod
-    def of(cls, step: Step) -> SafeSet:
-        assert step.problem.safety is not None
-        return cls(step, step.problem.safety)
-
-    @property
-    def beta(self) -> float:
+    def __init__(self, step: Step) -> None:
+        problem = step.problem
+        assert problem.safety is not None
+        self.step, self.safety = step, problem.safety
+        self.beta = float(stats.norm.isf(self.safety.risk / len(problem.limits)))
         """How many standard deviations the bounds lie from the mean."""
-        return float(stats.norm.isf(self.safety.risk / len(self.step.problem.limits)))
-
-    @cached_property
-    def _measured(self) -> list[Trial]:
-        """A runaway often fails the trial, and its temperature counts all the more."""
-        return [trial for trial in self.step.data.history if trial.learn and trial.values]
+        self.limited = [problem.criteria.index(limit.outcome) for limit in problem.limits]
+        """The output of each limit."""
+        # A runaway often fails the trial, and its temperature counts all the more.
+        self._measured = [trial for trial in step.data.history if trial.learn and trial.values]
 
     @cached_property
     def gp(self) -> DenseGP:
@@ -73,11 +62,6 @@ class SafeSet:
             usual.append(((problem.noise_level(name) or 0) / prior.deviation) ** 2)
         X = np.vstack([step.data.inputs(trials), np.zeros(step.space.width)])
         return DenseGP(step.tensor(X), step.tensor(Y), step.tensor(noise), hyper, step.tensor(usual) + _FLOOR)
-
-    @cached_property
-    def limited(self) -> list[int]:
-        """The output of each limit."""
-        return [self.step.problem.criteria.index(limit.outcome) for limit in self.step.problem.limits]
 
     @cached_property
     def starts(self) -> Array:
