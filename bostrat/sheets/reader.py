@@ -87,8 +87,7 @@ def _worksheets(path: Path, content: bytes, chosen: Sequence[str]) -> tuple[list
         if absent := [name for name in chosen if not present.meanings(name)]:
             raise SpecError(f"{path} has no worksheet {absent[0]!r}; {remedy(absent[0], book.names)}")
         named = dict.fromkeys(present.meanings(name)[0] for name in chosen)
-        visible = [name for name in book.names if name not in book.hidden]
-        return [book.grid(name) for name in named or visible], len(book.names)
+        return [book.grid(name) for name in named or book.visible], len(book.names)
     except SpecError:
         raise
     except DAMAGE as error:

@@ -52,9 +52,9 @@ class Workbook:
             raise zipfile.BadZipFile(f"{damaged} is damaged")
         self._index = self._xml("xl/workbook.xml")
         self._values = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = self._values.sheets_metadata
-        self.names = [sheet.name for sheet in sheets if sheet.typ == SheetTypeEnum.WorkSheet]
-        self.hidden = {sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible}
+        sheets = [sheet for sheet in self._values.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        self.names = [sheet.name for sheet in sheets]
+        self.visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         has_styles = "xl/styles.xml" in self._archive.namelist()
         self._styles = self._xml("xl/styles.xml") if has_styles else ElementTree.Element("styleSheet")
         stale = any(each.get("fullCalcOnLoad") in _TRUE for each in self._index.iterfind("{*}calcPr"))
