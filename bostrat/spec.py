@@ -1,12 +1,13 @@
 """The base of every frozen, validated description: problems, strategies and configs."""
 
+import operator
 import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from bostrat.errors import FieldPath, SpecError, remedy
@@ -33,6 +34,8 @@ def _not_boolean(value: Any) -> Any:
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 """Pydantic alone would read `fidelity: true` as 1."""
+IF_ANY = Field(exclude_if=operator.not_)
+"""Marks a field that is seldom used, and is written only where it is."""
 
 
 class Spec(BaseModel, metaclass=_Constructor):

@@ -69,8 +69,8 @@ def status(study: Study) -> Report:
     best = best_observed(problem, study.trials)
     text = "`bostrat best` ranks the trials." if problem.compared else "Best observed: none yet"
     if best:
-        rows = [(trial.id, _measured(trial, problem.outcomes), trial.params) for trial in best]
-        points = points_table(problem, problem.outcomes, rows)
+        rows = [(trial.id, _measured(trial, problem.measured), trial.params) for trial in best]
+        points = points_table(problem, problem.measured, rows)
         text = f"Best observed (as measured, so noise flatters it; `bostrat best` uses the model):\n{points}"
     observed = [{"id": trial.id, "params": trial.params, "values": trial.values} for trial in best]
     return Report(f"{facts.text}\n\n{text}", facts.data | {"best_observed": observed})

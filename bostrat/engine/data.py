@@ -42,8 +42,10 @@ class Data:
 
     @cached_property
     def results(self) -> Sequence[Trial]:
-        """What there is to model: completed trials, stopped ones with a projection, and traces."""
-        ended = (trial for trial in self.trials if trial.status in ("completed", "stopped") and trial.values)
+        """What there is to model: completed trials, traces, and others with a projection or a bound."""
+        ended = (
+            trial for trial in self.trials if trial.values and (trial.status != "failed" or trial.censored)
+        )
         return (*ended, *self.traces)
 
     @cached_property

@@ -1,6 +1,7 @@
 """The engine's models and acquisitions as BoTorch objects in the user's units."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,7 +12,9 @@ from bostrat.engine.acquisition.base import acquire
 from bostrat.engine.external import require_extras
 from bostrat.engine.isolation import isolated
 from bostrat.engine.job import Job
+from bostrat.engine.models.outputs import fit_outputs
 from bostrat.engine.models.posterior import GaussianModel, Rescaled
+from bostrat.engine.models.scales import Scale
 from bostrat.engine.regions.subproblem import Subproblem
 from bostrat.engine.step import Step
 from bostrat.engine.training import TrainingData, modelled
@@ -26,10 +29,13 @@ def fitted_model(job: Job) -> GaussianModel:
         data = TrainingData.of(step, modelled(step, step.data.results), "exposed")
         if not all(each.present.any() for each in data.outcomes):
             raise BostratError("an objective or an outcome constraint has no result yet")
-        linear = [
-            each[each.present].transforms(data.X[each.present], allowed=False)[0] for each in data.outcomes
+        plain = [
+            replace(each, role="linear", scale=Scale(), sides=None) if each.scale.link else each
+            for each in data.outcomes
         ]
-        model = job.strategy.model.train(data.through(linear), step).model
+        linear = [each[each.present].transforms(data.X[each.present], allowed=False)[0] for each in plain]
+        fitted = fit_outputs(step, replace(data, outcomes=plain).through(linear))
+        model, linear = fitted.model, fitted.transforms
     signs = [each.sign for each in job.problem.objectives.values()] + [1] * len(job.problem.requirements)
     shift, scale = step.tensor(
         np.array([(each.shift, each.scale) for each in linear]).T * [each.unit for each in linear] * signs

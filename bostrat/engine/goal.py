@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bostrat.engine.models.scales import Scale
 from bostrat.engine.models.transforms import OutcomeTransform
 from bostrat.engine.step import Step
 
@@ -19,10 +20,12 @@ class Goal:
     Attributes:
         targets: Per objective, the value to hit, or NaN.
         limits: Per constraint, the largest feasible value.
+        ceilings: Per objective, the best possible value, or infinity.
     """
 
     targets: Tensor
     limits: Tensor
+    ceilings: Tensor
 
     @classmethod
     def of(cls, step: Step, transforms: list[OutcomeTransform]) -> Self:
@@ -32,7 +35,15 @@ class Goal:
             for each, transform in zip(step.problem.objectives.values(), transforms, strict=False)
         ]
         limits = [float(each(0.0)) for each in transforms[len(targets) :]]
-        return cls(step.tensor(targets), step.tensor(limits))
+        ends = (
+            Scale.of(step.problem.all_outcomes[name], each.sign)
+            for name, each in step.problem.objectives.items()
+        )
+        ceilings = [
+            float(transform(each.limits[1])) if np.isfinite(each.limits[1]) and not each.link else np.inf
+            for each, transform in zip(ends, transforms, strict=False)
+        ]
+        return cls(step.tensor(targets), step.tensor(limits), step.tensor(ceilings))
 
     @property
     def num_objectives(self) -> int:

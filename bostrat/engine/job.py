@@ -1,6 +1,6 @@
 """One call into the engine, as plain data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from bostrat.problem import Comparison, Params, Problem, Trial
 from bostrat.problem.amendment import covering
+from bostrat.problem.starts import Queued
 from bostrat.strategy import Compute, Strategy
 
 
@@ -27,6 +28,9 @@ class Job:
     comparisons: Sequence[Comparison] = ()
     borrowed: Mapping[str, Sequence[Params]] = field(default_factory=dict)
     """Each related task's rows of settings and objectives."""
+    queue: Sequence[Queued] = ()
+    narrowed: bool = False
+    """Whether the problem is only a part of the study's."""
 
     @property
     def seed(self) -> np.random.SeedSequence:
@@ -37,6 +41,28 @@ class Job:
         """This job, with a scale for each fixed parameter that has another value in a trial or `points`."""
         rows = [*(trial.params for trial in self.trials), *points]
         return replace(self, problem=covering(self.problem, rows))
+
+    def holding(self, params: Params) -> Job:
+        """This job, with some parameters held at these values."""
+        return replace(self, problem=self.problem.holding(params), narrowed=True) if params else self
+
+    def sharing(self, batch: Sequence[Params]) -> Job:
+        """This job, with the shared parameters held as the first points of a `batch` have them."""
+        shared = (name for name, each in self.problem.parameters.items() if each.shared)
+        return self.holding({name: batch[0][name] for name in shared if batch})
+
+    def constrained(self, constraints: Iterable[str]) -> Job:
+        """This job, with further constraints on the parameters."""
+        problem = self.problem.updated(constraints=(*self.problem.constraints, *constraints))
+        return replace(self, problem=problem, narrowed=True)
+
+    def after(
+        self, points: Sequence[Params], tags: Sequence[tuple[int, ...]], states: Mapping[str, Any]
+    ) -> Job:
+        """This job, once some `points` are pending and the parts have these `states`."""
+        numbered = enumerate(zip(points, tags, strict=True), len(self.trials))
+        pending = [Trial(at, params, tag=tag) for at, (params, tag) in numbered]
+        return replace(self, trials=(*self.trials, *pending) if pending else self.trials, states=states)
 
     def lasting_seed(self, *purpose: int) -> np.random.SeedSequence:
         """One that is the same at every ask of the study."""

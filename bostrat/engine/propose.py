@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from bostrat.engine.optim.unreachable import may_rule_out, unreachable
 from bostrat.engine.regions.subproblem import Subproblem, in_turn
 from bostrat.engine.step import Step
 from bostrat.engine.training import informative
-from bostrat.errors import BostratError
+from bostrat.errors import BostratError, SpecError
 from bostrat.problem import Params
 from bostrat.problem.trials import Recheck
 from bostrat.strategy.state import State
@@ -41,6 +41,14 @@ class Proposal:
     repeats: list[Recheck] = field(default_factory=list)
     gave_up: bool = False
     """Whether the search ended short of points without showing that none is left."""
+    dequeued: int = 0
+    """How many entries of the queue it has used up."""
+    whys: list[str] = field(default_factory=list)
+    """For each of the first points, which came from the queue, who asked for it."""
+
+    def __add__(self, later: Proposal) -> Proposal:
+        joined = ("points", "tags", "fallbacks", "repeats", "dequeued", "whys")
+        return replace(later, **{name: getattr(self, name) + getattr(later, name) for name in joined})
 
 
 def propose(job: Job, n: int) -> Proposal:
@@ -56,7 +64,7 @@ def propose(job: Job, n: int) -> Proposal:
         _explain_shortfall(step, gave_up=gave_up)
         _name_unreachable(step)
     tried = any(trial.admissible and step.problem.at_target(trial.params) for trial in step.data.trials)
-    if not (step.candidates.points or tried or job.problem.safety):
+    if not (step.candidates.points or tried or job.problem.safety or job.narrowed):
         constraints = "; ".join(job.problem.constraints)
         raise BostratError(f"no point was found that meets the constraints: {constraints}")
     X = np.reshape(step.candidates.points, (-1, step.space.width))
@@ -64,6 +72,15 @@ def propose(job: Job, n: int) -> Proposal:
     for params, at_target in zip(points, step.domain.at_target(X), strict=True):
         params.update(job.problem.fidelities if at_target else {})  # exactly, without a round trip's rounding
     return Proposal(points, step.candidates.tags, step.state.recorded, step.fallbacks, gave_up=gave_up)
+
+
+def propose_if_any(job: Job, n: int) -> Proposal:
+    """As `propose`, for a narrowed problem, whose table of candidates may have no row left."""
+    try:
+        _ = job.problem.space
+    except SpecError:
+        return Proposal([], [], dict(job.states), [])
+    return propose(job, n)
 
 
 def _settle_shared(step: Step) -> None:
@@ -151,7 +168,11 @@ def _explain_shortfall(step: Step, *, gave_up: bool) -> None:
 def _name_unreachable(step: Step) -> None:
     """Once for each problem: an amendment clears the state."""
     space = step.job.problem.space
-    if not (may_rule_out(space) and step.candidates.points) or step.state[_REACH_CHECKED]:
+    if (
+        step.job.narrowed
+        or not (may_rule_out(space) and step.candidates.points)
+        or step.state[_REACH_CHECKED]
+    ):
         return
     step.state[_REACH_CHECKED] = True
     domain = Domain(space, np.random.default_rng(step.job.lasting_seed(2, 0)), step.domain.enumerate_up_to)

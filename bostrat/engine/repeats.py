@@ -21,7 +21,7 @@ AVERAGING = "to average out noise, as no new setting is left to try"
 def propose_with_repeats(job: Job, n: int) -> Proposal:
     """As `propose`, but some of the `n` places may go to earlier trials."""
     problem = job.problem
-    if problem.compared or problem.safety:
+    if problem.compared or problem.safety or problem.contexts or problem.explores:
         return propose(job, n)
     questions, job = OpenQuestions(job, n), _without_refuted(job)
     with isolated(job):

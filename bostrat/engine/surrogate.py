@@ -11,7 +11,9 @@ from torch import Tensor
 from bostrat.engine.goal import Goal
 from bostrat.engine.models.failure import FailureClassifier
 from bostrat.engine.models.fitted import FittedModel
+from bostrat.engine.models.outputs import fit_outputs
 from bostrat.engine.models.posterior import GaussianModel
+from bostrat.engine.models.views import Averaged, untransformed
 from bostrat.engine.step import Step
 from bostrat.engine.training import TrainingData, modelled
 from bostrat.problem import Trial
@@ -51,14 +53,28 @@ class Surrogate(FittedModel):
             key: Tells this fit from the ask's others.
         """
         data = TrainingData.of(step, trials := modelled(step, trials), key)
-        fitted = step.strategy.model.train(data, step)
+        fitted = fit_outputs(step, data)
         whole = np.array([trial.admissible and is_whole(step.problem, trial) for trial in trials])
-        return cls(
+        surrogate = cls(
             **vars(fitted),
             goal=Goal.of(step, fitted.transforms),
             failures=FailureClassifier.fit(step),
             X=step.tensor(data.X),
             eligible=step.tensor(whole & step.domain.at_target(data.X)) > 0,
+        )
+        return surrogate._as_run(step) if step.problem.contexts or step.problem.tolerances else surrogate
+
+    @torch.no_grad()
+    def _as_run(self, step: Step) -> Surrogate:
+        """Each result's settings are worth what they would give in this context, held to their tolerances."""
+        space, X = step.space, self.X.numpy(force=True)
+        moved = np.where(space.mask(step.problem.contexts), space.snap(X), X)
+        model = Averaged(self.model, step) if step.problem.tolerances else self.model
+        values = torch.cat([model.marginals(chunk)[0] for chunk in step.tensor(moved).split(128)])
+        eligible = self.eligible & (step.tensor(space.feasible(moved) | (moved == X).all(axis=1)) > 0)
+        correlated = None if step.problem.tolerances else self.correlated
+        return replace(
+            self, model=model, X=step.tensor(moved), values=values, eligible=eligible, correlated=correlated
         )
 
     @cached_property
@@ -117,6 +133,14 @@ class Surrogate(FittedModel):
             merits = merit(self.utilities[rows].numpy(force=True))
             return self.X[rows[np.flatnonzero(merits == merits.max()).tolist()]].numpy(force=True)
         return self.X[rows[:_START_POINTS]].numpy(force=True)
+
+    def utilities_in_units(self, step: Step, outputs: Tensor) -> Tensor:
+        """The model's `… × outputs` values as a column per objective, in the user's units."""
+        columns = []
+        for at, (name, each) in enumerate(step.problem.objectives.items()):
+            values = each.sign * untransformed(self.transforms[at], outputs[..., at])
+            columns.append(each.utility(values.clamp(*step.problem.all_outcomes[name].limits)))
+        return torch.stack(columns, dim=-1)
 
     def transformed_amount(self, amount: float) -> float:
         """A small `amount` in the first objective's own units, as the model sees it near the incumbent."""

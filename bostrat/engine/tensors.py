@@ -101,7 +101,7 @@ class TensorProblem:
         if not 0 <= row < len(self.Y):
             return "cancelled" if row < 0 else "pending", {}
         values = {name: float(each[row]) for name, each in self._results.items() if np.isfinite(each[row])}
-        return ("completed", values) if values.keys() >= {*self.problem.outcomes} else ("failed", {})
+        return ("completed", values) if values.keys() >= {*self.problem.measured} else ("failed", {})
 
     @cached_property
     def _results(self) -> dict[str, Array]:

@@ -2,23 +2,25 @@
 
 from collections import ChainMap
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Literal
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from bostrat.engine.models.scales import Scale
 from bostrat.engine.models.transforms import OutcomeTransform, Role, YeoJohnson, candidate_transforms
 from bostrat.engine.step import Step
 from bostrat.problem import Problem, Trial
 from bostrat.problem.constraints import Constraint
-from bostrat.problem.expression import Array
+from bostrat.problem.expression import Array, Expression
 from bostrat.problem.front import filled, merit, utilities
 from bostrat.problem.replicates import Noise, noise_of, replicates
 from bostrat.problem.trials import NOISE_SUFFIX, is_whole
 
 _BORROWED_DEGREES = 8
+_SIDES = {"<": -1, None: 0, ">": 1}
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,9 @@ class OutcomeData:
     """Which values are guesses, with their uncertainty as the noise."""
     transform: OutcomeTransform | None = None
     """The one that a model must use, if it is not to choose."""
+    scale: Scale = field(default_factory=Scale)
+    sides: Array | None = None
+    """Where a value is only a bound, −1 or 1 for the side on which the truth lies, and otherwise 0."""
 
     @classmethod
     def inferred(cls, values: Array, role: Role = "linear") -> OutcomeData:
@@ -60,6 +65,8 @@ class OutcomeData:
         """Those to choose among. The first is linear, and the only one if no other is `allowed`."""
         if self.transform:
             return [self.transform]
+        if self.scale.link:
+            return [self.scale.link.standardised(self.values)]
         transforms = candidate_transforms(self.values, X, self.role, self.typical_noise)
         if allowed == "power" and self.role == "objective":
             return [YeoJohnson.fit(transforms[0], self.values)]
@@ -70,8 +77,8 @@ class OutcomeData:
         return np.asarray(((self.std * transform.slope(self.values)) ** 2).clip(max=1e12))
 
     def __getitem__(self, rows: Array) -> OutcomeData:
-        projected = None if self.projected is None else self.projected[rows]
-        return replace(self, values=self.values[rows], std=self.std[rows], projected=projected)
+        projected, sides = (None if each is None else each[rows] for each in (self.projected, self.sides))
+        return replace(self, values=self.values[rows], std=self.std[rows], projected=projected, sides=sides)
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,8 @@ class TrainingData:
     Attributes:
         key: Tells this fit from the ask's others, for a model that keeps a state.
         X: The inputs, in the unit cube.
-        outcomes: The objectives, signed so that larger is better, and then the constraints' residuals.
+        outcomes: The objectives, signed so that larger is better, then the constraints' residuals, and last
+            the outcomes that any formula among those is worked out from.
     """
 
     key: str
@@ -92,16 +100,40 @@ class TrainingData:
     def of(cls, step: Step, trials: Sequence[Trial], key: str) -> TrainingData:
         """A row for each of `trials` in the ask `step`, for the fit that is named `key`."""
         problem, objectives = step.problem, step.problem.objectives
-        # Distances to a target, and volumes of several objectives, must keep their proportions.
-        role: Role = "objective" if [each.target for each in objectives.values()] == [None] else "linear"
+        # Distances to a target, volumes of several objectives and averages must keep their proportions.
+        plain = [each.goal for each in objectives.values()] in (["minimize"], ["maximize"])
+        role: Role = "objective" if plain and not problem.tolerances else "linear"
         outcomes = [outcome_data(problem, trials, name, role, each.sign) for name, each in objectives.items()]
         outcomes += [_residuals(problem, trials, each) for each in problem.requirements]
+        for at in formula_outputs(problem):
+            outcomes[at] = replace(outcomes[at], role="linear", scale=Scale(), sides=None)
+        outcomes += [outcome_data(problem, trials, name, "linear") for name in formula_inputs(problem)]
         return cls(key, step.data.inputs(trials), outcomes)
 
     def through(self, transforms: Sequence[OutcomeTransform]) -> TrainingData:
         """The same data, for a model that must see the outcomes through these `transforms`."""
         pairs = zip(self.outcomes, transforms, strict=True)
         return replace(self, outcomes=[replace(outcome, transform=each) for outcome, each in pairs])
+
+
+def formula_outputs(problem: Problem) -> dict[int, Expression]:
+    """By position, the signed objectives and the residuals that are worked out from a formula."""
+    if not (formulas := problem.formulas):
+        return {}
+    found = {
+        at: formulas[name] if each.sign > 0 else -formulas[name]
+        for at, (name, each) in enumerate(problem.objectives.items())
+        if name in formulas
+    }
+    for at, each in enumerate(problem.requirements, len(problem.objectives)):
+        if each.residual and formulas.keys() & each.names:
+            found[at] = each.residual.substituted(formulas)
+    return found
+
+
+def formula_inputs(problem: Problem) -> tuple[str, ...]:
+    """The measured outcomes in the `formula_outputs`."""
+    return problem.inputs_of(name for each in formula_outputs(problem).values() for name in each.names)
 
 
 def modelled(step: Step, trials: Sequence[Trial]) -> list[Trial]:
@@ -174,8 +206,8 @@ def _thinned(step: Step, ranked: list[Trial], limit: int) -> list[Trial]:
 def informative(problem: Problem, trials: Sequence[Trial]) -> bool:
     """Whether these trials are enough for a model: three results that are not all alike."""
     return len(trials) >= 3 and any(
-        len({trial.values[name] for trial in trials if name in trial.values}) > 1
-        for name in problem.outcomes
+        len({(trial.values[name], trial.censored.get(name)) for trial in trials if name in trial.values}) > 1
+        for name in problem.measured
         if name != problem.measured_cost or name in problem.objectives
     )
 
@@ -204,7 +236,18 @@ def outcome_data(
 ) -> OutcomeData:
     """The outcome `name` of each of `trials`, times `sign`."""
     values = np.array([trial.values.get(name, np.nan) for trial in trials])
-    return OutcomeData(sign * values, _noise_stds(problem, trials, name), role, _projected(trials))
+    scale, sides = Scale.of(problem.all_outcomes[name], sign), _sides(problem, trials, name, values)
+    std = _noise_stds(problem, trials, name)
+    return OutcomeData(sign * values, std, role, _projected(trials), scale=scale, sides=sign * sides)
+
+
+def _sides(problem: Problem, trials: Sequence[Trial], name: str, values: Array) -> Array:
+    """A result on an end of its outcome's range is a bound too: it might have gone further if it could."""
+    low, high = problem.all_outcomes[name].limits
+    if problem.all_outcomes[name].type == "binary":
+        return np.where(values > 0.5, 1, -1)
+    told = np.array([_SIDES[trial.censored.get(name)] for trial in trials], dtype=int)
+    return np.where(told, told, 1 * (values >= high) - (values <= low))
 
 
 def _projected(trials: Sequence[Trial]) -> Array:
@@ -219,7 +262,7 @@ def _noise_stds(problem: Problem, trials: Sequence[Trial], name: str) -> Array:
 def _residuals(problem: Problem, trials: Sequence[Trial], requirement: Constraint) -> OutcomeData:
     """The residual is modelled as a whole, so any formula of outcomes and parameters will do."""
     assert requirement.residual is not None
-    outcomes = [name for name in requirement.names if name in problem.outcomes]
+    outcomes = [name for name in requirement.names if name in problem.all_outcomes]
     rows = [dict.fromkeys(outcomes, np.nan) | trial.params | trial.values for trial in trials]
     columns = problem.space.gather(rows, requirement.names)
     missing = np.isnan(np.array([columns[name] for name in outcomes])).any(axis=0)
@@ -231,4 +274,27 @@ def _residuals(problem: Problem, trials: Sequence[Trial], requirement: Constrain
     residual = np.nan_to_num(residual, nan=largest, posinf=largest, neginf=largest)
     residual = np.where(requirement.holds(columns), residual.clip(max=0), residual)
     residual[missing] = np.nan
-    return OutcomeData(residual, np.sqrt(variance), "constraint", _projected(trials))
+    scale, sides = _scale_and_sides(problem, trials, requirement, columns)
+    return OutcomeData(
+        residual, np.sqrt(variance), "constraint", _projected(trials), scale=scale, sides=sides
+    )
+
+
+def _scale_and_sides(
+    problem: Problem, trials: Sequence[Trial], requirement: Constraint, columns: dict[str, Array]
+) -> tuple[Scale, Array]:
+    """A limit on one outcome has its scale. Any residual is a bound if all the bounds in it agree."""
+    residual, (left, right) = requirement.residual, requirement.condition.operands
+    assert residual is not None
+    for own, other, direction in ((left, right, 1), (right, left, -1)):
+        if own.operation == "name" and not other.names:
+            scale = Scale.of(problem.all_outcomes[own.value], direction, -direction * float(other({})))
+            return scale, direction * _sides(problem, trials, own.value, columns[own.value])
+    pushes = [np.zeros(len(trials))]
+    for name in (name for name in requirement.names if name in problem.all_outcomes):
+        if problem.all_outcomes[name].type != "binary":
+            nudge = 1e-6 * _sides(problem, trials, name, columns[name]) * (np.abs(columns[name]) + 1e-6)
+            pushes.append(
+                np.nan_to_num(residual(columns | {name: columns[name] + nudge}) - residual(columns))
+            )
+    return Scale(), np.sign(pushes).max(axis=0) + np.sign(pushes).min(axis=0)

@@ -1,6 +1,7 @@
 """A changed problem, completed so that it can still read the results of the old one."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bostrat.errors import SpecError
@@ -15,6 +16,8 @@ from bostrat.problem.parameters import (
     is_number,
 )
 from bostrat.problem.problem import Problem
+from bostrat.problem.results import with_formulas
+from bostrat.problem.trials import Trial
 from bostrat.spec import Spec, located
 
 
@@ -35,6 +38,23 @@ def inheriting(old: Problem, new: Problem, rows: Sequence[Params]) -> Problem:
     return _replace(new, parameters=parameters, objectives=objectives)
 
 
+def added_defaults(old: Problem, new: Problem) -> Params:
+    """The value that earlier trials had for each parameter that is new, where its default gives one."""
+    return {name: value for name, value in new.defaults.items() if name not in old.parameters}
+
+
+def reread(old: Problem, new: Problem, trial: Trial, added: Params) -> Trial:
+    """An earlier trial with the `added` settings, and with the `new` problem's formulas."""
+
+    def completed(params: Params) -> Params:
+        return new.space.accept(added | params) if added else params
+
+    params = completed(trial.params)
+    measured = {name: value for name, value in trial.values.items() if name not in old.formulas}
+    suggested = trial.suggested and completed(trial.suggested)
+    return replace(trial, params=params, suggested=suggested, values=with_formulas(new, params, measured))
+
+
 def covering(problem: Problem, rows: Sequence[Params]) -> Problem:
     """`problem` with a scale for each fixed parameter that has another value in one of `rows`."""
     scaled = {}
@@ -45,7 +65,7 @@ def covering(problem: Problem, rows: Sequence[Params]) -> Problem:
                 numeric = all(map(is_number, seen))
                 scale = Real(bounds=(min(seen), max(seen))) if numeric else Categorical(values=tuple(seen))
                 scaled[name] = _replace(parameter, was=scale)
-    return _replace(problem, parameters=problem.parameters | scaled) if scaled else problem
+    return problem.updated(parameters=problem.parameters | scaled) if scaled else problem
 
 
 def _values_of(name: str, rows: Sequence[Params]) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bostrat.errors import SpecError
-from bostrat.problem.expression import COMPARISONS, ROUNDING, Array, Columns, Expression, parse
+from bostrat.problem.expression import COMPARISONS, ROUNDING, Array, Columns, Expression
 
 EQUALITY_TOLERANCE = 1e-10
 """How far a suggestion may be from an equality, relative to the size of its terms."""
@@ -116,9 +116,10 @@ def _lapses(node: Expression, off: Columns) -> Any:
     return reduce(np.logical_or, (_all_off(side, off) for side in sides), False)
 
 
-def parse_constraints(text: str, known: Mapping[str, tuple[Any, ...] | None]) -> Iterator[Constraint]:
-    """The constraints in `text`: two for `0 <= a + b <= 1`."""
-    expression = parse(text)
+def constraints_in(
+    text: str, expression: Expression, known: Mapping[str, tuple[Any, ...] | None]
+) -> Iterator[Constraint]:
+    """Those in the `expression` that a user wrote as `text`: two for `0 <= a + b <= 1`."""
     expression.check(known)
     for condition in _conjuncts(expression):
         if not condition.is_condition:

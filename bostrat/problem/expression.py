@@ -6,7 +6,8 @@ import re
 import reprlib
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ _VARIADIC = {
     "max": _fold(np.maximum),
     "nonzero": lambda *operands: sum(operand != 0 for operand in operands),
 }
+FUNCTIONS = (*_UNARY, *_VARIADIC)
 _LOGIC = {"and": _fold(np.logical_and), "or": _fold(np.logical_or), "not": np.logical_not}
 _ARITHMETIC = {
     "+": _fold(np.add),
@@ -95,6 +97,33 @@ class Expression:
 
     def __sub__(self, other: Expression) -> Expression:
         return Expression("+", (*self.terms, *(-term for term in other.terms)))
+
+    def __str__(self) -> str:
+        """Text that `parse` reads as an equal expression."""
+        if self.operation == "name":
+            return f"`{self.value}`"
+        if isinstance(self.value, str):
+            return f"'{self.value}'" if '"' in self.value else f'"{self.value}"'
+        if not self.operands:
+            return f"({self.value!r})"
+        if self.operation in FUNCTIONS:
+            return f"{self.operation}({', '.join(map(str, self.operands))})"
+        prefix = f"{self.operation} " if self.operation in ("-", "not") else ""
+        return f"({prefix}{f' {self.operation} '.join(map(str, self.operands))})"
+
+    def substituted(self, formulas: Mapping[str, Expression]) -> Expression:
+        """This expression, with each of the `formulas` in place of its name."""
+
+        def visit(node: Expression) -> Expression:
+            if node.operation == "name":
+                return formulas.get(node.value, node)
+            return replace(node, operands=tuple(map(visit, node.operands)))
+
+        if formulas.keys().isdisjoint(self.names):
+            return self
+        if next(islice((whole := visit(self)).walk(), MAX_EXPRESSION_LENGTH, None), None):
+            raise SpecError("with its formulas written out, the expression is too long")
+        return whole
 
     def _evaluate(self, columns: Columns) -> Any:
         if not self.operands:
@@ -161,7 +190,7 @@ class Expression:
                 raise SpecError(f"{name.value!r} is never {other.value!r}; {remedy(other.value, allowed)}")
 
 
-def parse(text: str, functions: Collection[str] = (*_UNARY, *_VARIADIC)) -> Expression:
+def parse(text: str, functions: Collection[str] = FUNCTIONS) -> Expression:
     """Read Python's syntax for arithmetic and logic, with `^` for powers and backticks round names."""
     if len(text) > MAX_EXPRESSION_LENGTH:
         raise SpecError(f"an expression may have at most {MAX_EXPRESSION_LENGTH:,} characters")

@@ -57,7 +57,7 @@ def merit(scores: Array) -> Array:
 
 def best_observed(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
     """The best measurement, or the front of them, without a model. Under noise it flatters."""
-    if not (feasible := counting(problem, trials)):
+    if problem.explores or not (feasible := counting(problem, trials)):
         return []
     rows = front_rows(utilities(problem, [trial.values for trial in feasible]))
     return [feasible[row] for row in rows[: 1 if len(problem.objectives) == 1 else None]]

@@ -1,6 +1,7 @@
 """The description of a problem."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -10,13 +11,26 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from bostrat.display import html_table
 from bostrat.errors import FieldPath, SpecError, remedy
 from bostrat.limits import MAX_BATCH, MAX_CANDIDATES, MAX_OBJECTIVES, MAX_PARAMETERS
-from bostrat.problem.constraints import Constraint, parse_constraints
+from bostrat.problem.batch_constraints import BatchConstraint, parse_batch_constraints
+from bostrat.problem.constraints import Constraint
 from bostrat.problem.expression import Expression, parse
+from bostrat.problem.formulas import read_formulas
 from bostrat.problem.objective import Objective
-from bostrat.problem.parameters import Parameter, Params, is_number
-from bostrat.problem.rows import as_rows
+from bostrat.problem.outcomes import Outcome
+from bostrat.problem.parameters import Fixed, Parameter, Params, is_number, scalar
+from bostrat.problem.requirements import parse_requirements
+from bostrat.problem.rows import as_rows, is_blank
 from bostrat.problem.safety import Limit, Safety, read_limits
 from bostrat.problem.space import Space
+from bostrat.problem.starts import (
+    BASELINE,
+    START,
+    Queued,
+    baseline,
+    read_defaults,
+    read_request,
+    require_allowed,
+)
 from bostrat.problem.stopping_rules import Stopping
 from bostrat.spec import Number, Spec, Whole, located
 
@@ -24,6 +38,7 @@ RESERVED_NAMES = ("id", "status")
 """Columns of the trial table."""
 NOISE_SUFFIX = "_sd"
 """A result's `loss_sd` is the standard deviation of its `loss`."""
+_STAND_IN = "(no objective)"
 _ONE_DIRECTION = "this needs one objective to minimise or maximise"
 
 
@@ -31,11 +46,12 @@ def _texts(given: Any) -> Any:
     return [given] if isinstance(given, str) else () if given is None else given
 
 
-def _require_outcomes(field: str, given: Mapping[str, Any], outcomes: tuple[str, ...]) -> None:
+def _require_outcomes(field: str, given: Mapping[str, Any], outcomes: Iterable[str]) -> None:
     if unknown := sorted(given.keys() - outcomes):
         raise SpecError(f"unknown outcome; {remedy(unknown[0], outcomes)}", (field, unknown[0]))
 
 
+_PLAIN = Outcome.model_construct()
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 
 
@@ -44,10 +60,14 @@ class Problem(Spec):
 
     Attributes:
         parameters: What can be varied, by name.
-        objectives: What to minimise, maximise, hit or compare, by name.
+        objectives: What to minimise, maximise, hit, compare or explore, by name. Without any, the outcomes in
+            the outcome constraints are explored.
+        outcomes: What is known of any of the outcomes, such as its bounds or its formula, by name.
         constraints: Conditions on the parameters, such as `a + b <= 1`. Every suggestion meets them.
         outcome_constraints: Inequalities on measurements, such as `memory <= 8`. Each name that is not a
             parameter is an outcome.
+        batch_constraints: Limits on the totals of each batch, such as `sum(volume) <= 600`.
+        start: Settings to evaluate first. Those that a row leaves out are chosen.
         candidates: A table of the only settings that may be suggested.
         noise: The standard deviation of a measurement: `infer`, `none`, one number, or a number for each
             outcome.
@@ -63,8 +83,11 @@ class Problem(Spec):
 
     parameters: dict[str, Parameter] = Field(min_length=1, max_length=MAX_PARAMETERS)
     objectives: dict[str, Objective] = Field(min_length=1, max_length=MAX_OBJECTIVES)
+    outcomes: dict[str, Outcome] = {}
     constraints: Texts = ()
     outcome_constraints: Texts = ()
+    batch_constraints: Texts = ()
+    start: tuple[Params, ...] = Field((), max_length=MAX_BATCH)
     candidates: tuple[Params, ...] | None = Field(None, min_length=1, max_length=MAX_CANDIDATES)
     noise: Literal["infer", "none"] | float | dict[str, float] = "infer"
     repeats: bool = False
@@ -87,6 +110,23 @@ class Problem(Spec):
             raise SpecError(f"expected 'infer', 'none' or a standard deviation of 0 or more, got {bad[0]!r}")
         return noise
 
+    @field_validator("start", mode="before")
+    @classmethod
+    def _check_start_form(cls, start: Any) -> Any:
+        return [
+            {name: scalar(cell) for name, cell in row.items() if cell is None or not is_blank(cell)}
+            for row in as_rows(start if start is not None else ())
+        ]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _explore_by_default(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping) or data.get("objectives") or not data.get("outcome_constraints"):
+            return data
+        trial = cls.from_dict({**data, "objectives": {_STAND_IN: "explore"}, "candidates": None})
+        names = [name for name in trial.inputs_of(trial.criteria) if name != _STAND_IN]
+        return {**data, "objectives": dict.fromkeys(names, "explore")}
+
     @model_validator(mode="before")
     @classmethod
     def _keep_candidate_settings(cls, data: Any) -> Any:
@@ -97,24 +137,34 @@ class Problem(Spec):
         with located("candidates"):
             if len(rows := as_rows(data["candidates"])) > MAX_CANDIDATES:
                 raise SpecError(f"a table may have at most {MAX_CANDIDATES:,} rows, got {len(rows):,}")
+            rows = [{**row, **space.contexts} for row in rows] if space.contexts else rows
             return {**data, "candidates": space.accept_rows(rows)}
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        paths: dict[str, FieldPath] = dict.fromkeys(self.outcomes, ("outcome_constraints",))
+        paths: dict[str, FieldPath] = dict.fromkeys(self.all_outcomes, ("outcome_constraints",))
         paths |= {self.measured_cost: ("cost",)} if self.measured_cost else {}
         paths |= {name: ("parameters", name) for name in self.parameters}
+        paths |= {name: ("outcomes", name) for name in self.outcomes}
         paths |= {name: ("objectives", name) for name in self.objectives}
-        taken = {*RESERVED_NAMES, *(self.objectives.keys() & self.parameters.keys())}
+        taken = {*RESERVED_NAMES, *({*self.objectives, *self.outcomes} & self.parameters.keys())}
         for name, path in paths.items():
             if not name.strip() or name in taken:
                 raise SpecError(f"the name {name!r} is blank or already in use; choose another", path)
-            if name.endswith(NOISE_SUFFIX) and (outcome := name.removesuffix(NOISE_SUFFIX)) in self.outcomes:
+            if (
+                name.endswith(NOISE_SUFFIX)
+                and (outcome := name.removesuffix(NOISE_SUFFIX)) in self.all_outcomes
+            ):
                 raise SpecError(f"{name!r} is where a result gives the noise of {outcome!r}; rename it", path)
-        if not self.space.free:
+        if not self.space.free.keys() - self.contexts:
             raise SpecError("nothing can vary; at least one parameter needs two values", ("parameters",))
+        if not self.inputs_of(self.criteria):
+            message = (
+                "nothing is measured; an objective or an outcome constraint must depend on a measurement"
+            )
+            raise SpecError(message, ("objectives",))
         if isinstance(self.noise, dict):
-            _require_outcomes("noise", self.noise, self.outcomes)
+            _require_outcomes("noise", self.noise, self.inputs_of(self.all_outcomes))
         if self.cost_budget is not None and self.cost is None:
             message = "a budget in cost needs `cost`: an expression or a measured outcome"
             raise SpecError(message, ("cost_budget",))
@@ -126,6 +176,12 @@ class Problem(Spec):
             if parameter.when and (parameter.shared or name in self.fidelities):
                 message = "a fidelity or a shared parameter cannot be conditional"
                 raise SpecError(message, ("parameters", name, "when"))
+            roles = parameter.when or parameter.shared or parameter.confidence or name in self.fidelities
+            if parameter.context and (roles or name in self.tolerances):
+                message = (
+                    "a context is not chosen, so it has no when, shared, confidence, fidelity or tolerance"
+                )
+                raise SpecError(message, ("parameters", name, "context"))
         for name, target in self.fidelities.items():
             if not (parameter := self.parameters[name]).offers(target):
                 message = f"{target!r} is not a value of {name}; did you mean {parameter.nearest(target)!r}?"
@@ -133,8 +189,32 @@ class Problem(Spec):
         return self
 
     @model_validator(mode="after")
+    def _check_objectives(self) -> Self:
+        for name, objective in self.objectives.items():
+            with located("objectives", name):
+                if self.explores != (objective.goal == "explore"):
+                    raise SpecError("either every objective is `explore` or none is; limit this one instead")
+                if self.is_weighted and len(self.objectives) == 1:
+                    raise SpecError("a weight or an ideal needs several objectives; remove it")
+                if self.tolerances and objective.target is not None:
+                    miss = f"abs(`{name}` - {objective.target:g})"
+                    raise SpecError(f"under a tolerance, minimise an outcome with the formula {miss} instead")
+                for field in ("target", "reference", "ideal"):
+                    value, outcome = getattr(objective, field), self.all_outcomes[name]
+                    if outcome.log and value is not None and value <= 0:
+                        raise SpecError("it must be positive on a log scale", (field,))
+        return self
+
+    @model_validator(mode="after")
+    def _check_requests(self) -> Self:
+        _ = self.starts, self.batch_limits
+        return self
+
+    @model_validator(mode="after")
     def _check_comparisons(self) -> Self:
-        if self.compared and (len(self.outcomes) > 1 or self.requirements or self.safety):
+        if self.compared and (
+            len(self.all_outcomes) > 1 or self.outcomes or self.requirements or self.safety
+        ):
             raise SpecError(
                 "an objective that is compared goes with no measured outcome; "
                 "to weigh measured objectives by comparison, give each its direction",
@@ -151,6 +231,13 @@ class Problem(Spec):
                     raise SpecError("this needs one objective", (name,))
             if rules.modelled and (self.requirements or not self._has_one_direction):
                 raise SpecError(f"{_ONE_DIRECTION}, and no outcome constraint", (rules.modelled[0],))
+            if rules.modelled and (self.formulas or self.contexts or self.tolerances):
+                message = "this rule allows for no formula, context or tolerance; use `no_progress`"
+                raise SpecError(message, (rules.modelled[0],))
+            if self.explores and rules != Stopping(seconds=rules.seconds):
+                raise SpecError(
+                    "no result is better than another when you explore; use a budget or `seconds`"
+                )
             if self.compared and rules != Stopping():
                 raise SpecError("an objective that is compared has no results to judge")
             if rules.regret and self.budget is None:
@@ -165,6 +252,9 @@ class Problem(Spec):
     def _check_safety(self) -> Self:
         if self.safety is None:
             return self
+        if any(self.all_outcomes[name] != _PLAIN for name in self.criteria):
+            message = "safety limits rest on the prior that you declare, and on nothing else; remove this"
+            raise SpecError(message, ("outcomes",))
         if inferred := [name for name in self.criteria if self.noise_level(name) is None]:
             message = f"safety needs the noise of {inferred[0]!r}: none, or a standard deviation"
             raise SpecError(message, ("noise",))
@@ -194,6 +284,103 @@ class Problem(Spec):
         """Whether the objective is judged by comparison, and never measured."""
         return any(each.goal == "compare" for each in self.objectives.values())
 
+    @property
+    def explores(self) -> bool:
+        """Whether the aim is to learn the outcomes everywhere, or wherever the outcome constraints hold."""
+        return any(each.goal == "explore" for each in self.objectives.values())
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the objectives are joined in one desirability."""
+        return any(each.weight or each.ideal is not None for each in self.objectives.values())
+
+    @cached_property
+    def contexts(self) -> tuple[str, ...]:
+        """The parameters that are given or observed, and never chosen."""
+        return tuple(name for name, parameter in self.parameters.items() if parameter.context)
+
+    @cached_property
+    def tolerances(self) -> dict[str, float]:
+        """The standard deviation of each parameter that cannot be held exactly."""
+        given = {name: getattr(parameter, "tolerance", None) for name, parameter in self.parameters.items()}
+        return {name: deviation for name, deviation in given.items() if deviation}
+
+    @cached_property
+    def defaults(self) -> Params:
+        """The default of each parameter that has one."""
+        return read_defaults(self.space)
+
+    @cached_property
+    def baseline(self) -> Params:
+        """The defaults that the first trial has."""
+        return baseline(self.space, self.defaults)
+
+    @cached_property
+    def hunches(self) -> Params:
+        """The defaults that the search leans towards."""
+        unsure = (name for name, each in self.parameters.items() if each.confidence == "none")
+        ignored = {*unsure, *self.contexts, *self.fidelities}
+        return {name: value for name, value in self.defaults.items() if name not in ignored}
+
+    @cached_property
+    def starts(self) -> list[Queued]:
+        """The settings that are evaluated first: the defaults, and then the rows of `start`."""
+        found = []
+        if self.baseline:
+            with located("parameters", next(iter(self.baseline)), "default"):
+                require_allowed(self.space, self.baseline)
+                found.append(Queued(self.known_safe(self.baseline), BASELINE))
+        for position, row in enumerate(self.start):
+            with located("start", position):
+                found.append(Queued(self.known_safe(read_request(self.space, row)), START))
+        return found
+
+    def known_safe(self, params: Params) -> Params:
+        """Return settings that a user asks for. Under safety limits, they must be those of a safe start.
+
+        Args:
+            params: Some or all of the settings of one trial.
+        """
+        if self.safety is None:
+            return params
+        if safe := next(
+            (row for row in self.safety.starts(self.space) if params.items() <= row.items()), None
+        ):
+            return safe
+        raise SpecError("these settings are not known to be safe; if they are, list them in safety.start")
+
+    @cached_property
+    def batch_limits(self) -> tuple[BatchConstraint, ...]:
+        """The batch constraints, parsed."""
+        limits: list[BatchConstraint] = []
+        for position, text in enumerate(self.batch_constraints):
+            with located("batch_constraints", position):
+                limits += parse_batch_constraints(text, self.space, self._known_formulas)
+        return tuple(limits)
+
+    def updated(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed, unchecked, for use inside one ask.
+
+        Args:
+            **changes: The new fields, in the form that they are stored in.
+        """
+        return self.model_construct(
+            **{name: getattr(self, name) for name in type(self).model_fields} | changes
+        )
+
+    def holding(self, params: Params) -> Self:
+        """Return a copy in which some parameters are fixed, and every result is encoded as before.
+
+        Args:
+            params: The value to hold each at.
+        """
+        held = {
+            name: Fixed.model_construct(value=value, was=each, when=each.when, context=each.context)
+            for name, value in params.items()
+            if not isinstance(each := self.parameters[name], Fixed)
+        }
+        return self.updated(parameters=self.parameters | held) if held else self
+
     @cached_property
     def limits(self) -> list[Limit]:
         """The outcome constraints as the limits that `safety` keeps."""
@@ -202,7 +389,37 @@ class Problem(Spec):
     @cached_property
     def space(self) -> Space:
         """The search space, which encodes settings in the unit cube and knows which are allowed."""
-        return Space(self.parameters, self.constraints, self.candidates)
+        exact = [each for each in self._outcome_inequalities if not self.inputs_of(each.names)]
+        texts = [*self.constraints, *(str(each.condition) for each in exact)]
+        return Space(self.parameters, texts, self.candidates, self._known_formulas)
+
+    @cached_property
+    def formulas(self) -> dict[str, Expression]:
+        """Each outcome that is worked out, in terms of parameters and measured outcomes."""
+        named = [*self.objectives, *(name for each in self._outcome_inequalities for name in each.names)]
+        return read_formulas(self.outcomes, self._levels, named)
+
+    @cached_property
+    def _known_formulas(self) -> dict[str, Expression]:
+        """Those of parameters alone."""
+        return {name: each for name, each in self.formulas.items() if not self.inputs_of([name])}
+
+    @cached_property
+    def _levels(self) -> dict[str, tuple[Any, ...] | None]:
+        return {name: parameter.text_levels for name, parameter in self.parameters.items()}
+
+    def inputs_of(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Return the measured outcomes that some names stand for.
+
+        Args:
+            names: Outcomes, of which a formula stands for those in it, and parameters, which stand for none.
+        """
+        parts = (
+            each
+            for name in names
+            for each in (self.formulas[name].names if name in self.formulas else [name])
+        )
+        return tuple(name for name in dict.fromkeys(parts) if name not in self.parameters)
 
     @cached_property
     def fidelities(self) -> Params:
@@ -218,20 +435,23 @@ class Problem(Spec):
 
     @cached_property
     def requirements(self) -> tuple[Constraint, ...]:
-        """The outcome constraints, parsed. Every name that is not a parameter is a measured outcome."""
+        """The outcome constraints that rest on a measurement. The others are constraints of the `space`."""
+        return tuple(each for each in self._outcome_inequalities if self.inputs_of(each.names))
+
+    @cached_property
+    def expanded_requirements(self) -> tuple[Constraint, ...]:
+        """The `requirements`, with their formulas written out."""
+        return tuple(
+            replace(each, condition=each.condition.substituted(self.formulas)) for each in self.requirements
+        )
+
+    @cached_property
+    def _outcome_inequalities(self) -> tuple[Constraint, ...]:
         requirements: list[Constraint] = []
         for position, text in enumerate(self.outcome_constraints):
             with located("outcome_constraints", position):
-                requirements += self._parse_requirement(text)
+                requirements += parse_requirements(text, self._levels, self.outcomes)
         return tuple(requirements)
-
-    def _parse_requirement(self, text: str) -> Iterator[Constraint]:
-        for requirement in parse_constraints(text, dict.fromkeys(parse(text).names) | self.space.text_levels):
-            if requirement.residual is None or requirement.is_equality:
-                raise SpecError(f"{text!r} must use <= or >=; for a band write 'low <= outcome <= high'")
-            if all(name in self.parameters for name in requirement.names):
-                raise SpecError(f"{text!r} names no measured outcome; move it to `constraints`")
-            yield requirement
 
     @cached_property
     def cost_formula(self) -> Expression | None:
@@ -239,7 +459,7 @@ class Problem(Spec):
         if self.cost is None:
             return None
         with located("cost"):
-            formula = parse(self.cost)
+            formula = parse(self.cost).substituted(self.formulas)
             if formula.operation != "name" or formula.value in self.parameters:
                 formula.check(self.space.text_levels)
         return formula
@@ -257,9 +477,20 @@ class Problem(Spec):
         return tuple(name for name in dict.fromkeys(names) if name not in self.parameters)
 
     @cached_property
-    def outcomes(self) -> tuple[str, ...]:
-        """The names that a result gives: the criteria, and a measured cost."""
-        return tuple(dict.fromkeys([*self.criteria, *filter(None, [self.measured_cost])]))
+    def measured(self) -> tuple[str, ...]:
+        """The names that a result must give: those that the criteria rest on, and a measured cost."""
+        return self.inputs_of([*self.criteria, *filter(None, [self.measured_cost])])
+
+    @cached_property
+    def modelled_objectives(self) -> tuple[str, ...]:
+        """The measured outcomes that the objectives rest on or, if there are none, that the criteria do."""
+        return self.inputs_of(self.objectives) or self.inputs_of(self.criteria)
+
+    @cached_property
+    def all_outcomes(self) -> dict[str, Outcome]:
+        """Every outcome that is named anywhere, criteria first, with what is known of it."""
+        names = [*self.criteria, *self.measured, *self.outcomes, *self.inputs_of(self.outcomes)]
+        return {name: self.outcomes.get(name, _PLAIN) for name in names}
 
     def noise_level(self, outcome: str) -> float | None:
         """Return an outcome's declared standard deviation, or `None` if it is to be inferred.
@@ -274,7 +505,7 @@ class Problem(Spec):
     @property
     def declares_noise(self) -> bool:
         """Whether any outcome has a declared noise level above zero."""
-        return any(self.noise_level(name) for name in self.outcomes)
+        return any(self.noise_level(name) for name in self.measured)
 
     @property
     def allows_repeats(self) -> bool:
@@ -302,10 +533,11 @@ class Problem(Spec):
             (key, f"{each.goal} {written(each, 'goal')}".strip()) for key, each in self.objectives.items()
         ]
         rows += [(key, f"{each.type}: {written(each, 'was')}") for key, each in self.parameters.items()]
+        rows += [(key, written(each, "") or "measured") for key, each in self.outcomes.items()]
         if self.candidates:
             rows.append(("candidates", f"{len(self.candidates):,} rows"))
-        for key, value in changed(self, "parameters", "objectives", "candidates").items():
-            rows.append((key, "; ".join(value) if isinstance(value, list) else str(value)))
+        for key, value in changed(self, "parameters", "objectives", "outcomes", "candidates").items():
+            rows.append((key, "; ".join(map(str, value)) if isinstance(value, list) else str(value)))
         return rows
 
     def _repr_html_(self) -> str:

@@ -53,7 +53,7 @@ def averaged(problem: Problem, group: Sequence[Trial]) -> Trial:
         return group[0]
     # Exact, so that equal measurements on a limit average to that limit.
     means = {name: statistics.mean(trial.values[name] for trial in group) for name in problem.criteria}
-    return replace(group[0], values=means)
+    return replace(group[0], values=group[0].values | means)
 
 
 def overrules(predicted: Array, observed: Array) -> bool:
@@ -64,13 +64,14 @@ def overrules(predicted: Array, observed: Array) -> bool:
 
 def noise_of(problem: Problem, trials: Sequence[Trial], outcomes: Iterable[str]) -> Noise:
     """The weakest claim to exactness among these outcomes."""
-    found = {_noise_of(problem, trials, outcome) for outcome in outcomes}
+    found = {_noise_of(problem, trials, outcome) for outcome in problem.inputs_of(outcomes)}
     weakest_first = Noise.PRESENT, Noise.UNTESTED, Noise.UNSEEN
     return next((each for each in weakest_first if each in found), Noise.ABSENT)
 
 
 def _noise_of(problem: Problem, trials: Sequence[Trial], outcome: str) -> Noise:
     measured = [trial for trial in trials if trial.status == "completed" and outcome in trial.values]
+    measured = [trial for trial in measured if outcome not in trial.censored]
     declared = problem.noise_level(outcome)
     levels = {trial.values.get(outcome + NOISE_SUFFIX, declared) for trial in measured} or {declared}
     if any(levels) or None not in levels:

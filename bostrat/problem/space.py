@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from bostrat.errors import SpecError, remedy
-from bostrat.problem.constraints import EQUALITY_TOLERANCE, Constraint, parse_constraints
-from bostrat.problem.expression import Array, Columns, Expression
+from bostrat.problem.constraints import EQUALITY_TOLERANCE, Constraint, constraints_in
+from bostrat.problem.expression import Array, Columns, Expression, parse
 from bostrat.problem.parameters import BaseParameter, Categorical, Fixed, Integer, Params, Real
 from bostrat.problem.rows import Row, is_blank
 from bostrat.spec import located
@@ -24,13 +24,17 @@ _INACTIVE = 0.5
 
 
 class Space:
-    """The `parameters` in the unit cube, within the `constraints` and among the `candidates`."""
+    """The `parameters` in the unit cube, within the `constraints` and among the `candidates`.
+
+    The constraints may name any of the `formulas`.
+    """
 
     def __init__(
         self,
         parameters: Mapping[str, BaseParameter],
         constraints: Sequence[str] = (),
         candidates: Sequence[Params] | None = None,
+        formulas: Mapping[str, Expression] = frozendict(),
     ) -> None:
         self.parameters = parameters
         edges = [0, *accumulate(parameter.width for parameter in parameters.values())]
@@ -42,6 +46,8 @@ class Space:
         self.continuous = self.mask(self.free.keys() - self.discrete.keys())
         self.ordered = self.mask(name for name in self.free if not isinstance(parameters[name], Categorical))
         self.bounded = self.mask(name for name in self.free if isinstance(parameters[name], Real | Integer))
+        self.contexts = {name: each.middle for name, each in parameters.items() if each.context}
+        """A value for each context, which stands in where a table of candidates has none."""
         self.text_levels = {name: parameter.text_levels for name, parameter in parameters.items()}
         self._conditions = self._read_conditions()
         unconditional = [name for name in parameters if name not in self._conditions]
@@ -49,7 +55,7 @@ class Space:
         self.constraints: list[Constraint] = []
         for position, text in enumerate(constraints):
             with located("constraints", position):
-                self.constraints += parse_constraints(text, self.text_levels)
+                self.constraints += constraints_in(text, parse(text).substituted(formulas), self.text_levels)
         self.constrained = tuple(dict.fromkeys(name for each in self.constraints for name in each.names))
         """The parameters that a constraint names."""
         self._candidates = None if candidates is None else self._index_candidates(candidates)
@@ -139,6 +145,25 @@ class Space:
         """For each conditional parameter, the rows in which it is switched off."""
         return {name: ~active for name, active in self.activity(X).items()}
 
+    def is_on(self, name: str, params: Params) -> bool | None:
+        """Whether a parameter is in use, given some of the settings; `None` if they do not settle it."""
+        verdicts = [
+            self.is_on(parent, params) and (params[parent] in values if parent in params else None)
+            for parent, values in self._conditions.get(name, {}).items()
+        ]
+        return False if False in verdicts else None if None in verdicts else True
+
+    def broken_by(self, params: Params) -> str | None:
+        """A rule that some settings break, whatever the others are, in words that follow "they"."""
+        off = {name: np.array([self.is_on(name, params) is False]) for name in self._conditions}
+        settled = {*params, *(name for name in off if off[name])}
+        for constraint in (each for each in self.constraints if settled.issuperset(each.names)):
+            if not constraint.allows(self.gather([params], constraint.names), off).all():
+                return f"break {constraint.text!r}"
+        if self._candidates and not any(params.items() <= row.items() for row in self._candidates.values()):
+            return "are in no row of the candidates"
+        return None
+
     def switches(self, names: Iterable[str]) -> set[str]:
         """The parameters that switch any of these on or off, directly or through others."""
         parents = {parent for name in names for parent in self._conditions.get(name, ())}
@@ -208,8 +233,7 @@ class Space:
 
     def moved(self, params: Params, changes: Params) -> Params:
         """`params` with some changed. A parameter that this switches on takes a middling value."""
-        middles = {name: self.parameters[name].at(np.array([0.5])) for name in self._conditions}
-        filled = {name: self.parameters[name].decode(block)[0] for name, block in middles.items()}
+        filled = {name: self.parameters[name].middle for name in self._conditions}
         return self.accept(filled | params | changes)
 
     def accept_rows(self, rows: Iterable[Row]) -> list[Params]:
@@ -228,7 +252,7 @@ class Space:
     def admits(self, rows: Sequence[Params]) -> list[bool]:
         """Whether each of the settings that were really used lies within the bounds and constraints."""
         if self._candidates is not None:
-            return [_key(params) in self._candidates for params in rows]
+            return [self._key(params) in self._candidates for params in rows]
         return [violation is None for violation in self.violations(rows, on_grid=False)]
 
     def violations(self, rows: Sequence[Params], *, on_grid: bool) -> list[str | None]:
@@ -243,6 +267,8 @@ class Space:
             for position in np.flatnonzero(~allowed).tolist():
                 violations[position] = f"it breaks {constraint.text!r}"
         for name, parameter in self.parameters.items():
+            if parameter.context:  # every result counts, whatever the weather was
+                continue
             allows = parameter.offers if on_grid else parameter.contains
             refused = {value for value in {row[name] for row in rows if name in row} if not allows(value)}
             if not refused:
@@ -266,8 +292,9 @@ class Space:
 
     def _index_candidates(self, rows: Sequence[Params]) -> dict[tuple[Any, ...], Params]:
         """The distinct rows that the bounds, steps and constraints allow."""
+        rows = [row | self.contexts for row in rows] if self.contexts else rows
         violations = self.violations(rows, on_grid=True)
-        allowed = {_key(row): row for row, broken in zip(rows, violations, strict=True) if not broken}
+        allowed = {self._key(row): row for row, broken in zip(rows, violations, strict=True) if not broken}
         if not allowed:
             raise SpecError(f"no row is allowed; in the first, {violations[0]}", ("candidates",))
         return allowed
@@ -293,6 +320,5 @@ class Space:
             raise SpecError(message, ("parameters", cycle[0], "when")) from None
         return {name: graph[name] for name in order if name in graph}
 
-
-def _key(params: Params) -> tuple[Any, ...]:
-    return tuple(params.items())
+    def _key(self, params: Params) -> tuple[Any, ...]:
+        return tuple((params | self.contexts if self.contexts else params).items())

@@ -1,19 +1,18 @@
-"""Trials, and the reading of results as users report them."""
+"""Trials, and which of them count."""
 
-import math
-import reprlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
-from bostrat.errors import SpecError, remedy
+from bostrat.problem.expression import Array
+from bostrat.problem.outcomes import Side
 from bostrat.problem.parameters import Params
 from bostrat.problem.problem import NOISE_SUFFIX as NOISE_SUFFIX
-from bostrat.problem.problem import RESERVED_NAMES, Problem
-from bostrat.problem.rows import as_mapping, is_blank
+from bostrat.problem.problem import Problem
 from bostrat.spec import Number, Spec, Whole
 
 Status = Literal["pending", "completed", "failed", "stopped", "cancelled"]
@@ -23,6 +22,8 @@ WALL_TIME = "seconds"
 
 CONFIRMING = "to tell the leading settings apart"
 """Why `confirm` repeats a trial."""
+_HAIR, _VAST = 1e-9, 1e100
+"""A censored value lies beyond its bound by at least this share, and is at most this large."""
 
 
 class Execution(Spec):
@@ -49,19 +50,23 @@ class Trial:
         id: Its number in the study, from 0.
         params: Its settings by name. A parameter that is switched off is absent.
         status: One of `pending`, `completed`, `failed`, `stopped` and `cancelled`.
-        values: The numbers that it measured, by name.
+        values: The numbers that it measured, and those of the formulas, by name.
         reason: Why it failed.
         learn: Whether its failure says something about its settings. If not, it is a mishap.
         added: Whether it is an earlier result that was added, and not a suggestion.
         admissible: Whether it lies within the bounds and constraints, so that it may be recommended.
         tag: The recipe's own note, such as the trust region that proposed it.
         repeat_of: The id of the trial that this one measures again.
-        why: What that repeat is to find out, in words.
+        why: In words, what that repeat is to find out, or who asked for these settings.
         suggested: The settings that were suggested, if others were used.
         execution: Where, when and for how long it ran, and its intermediate results.
         source: Where its result came from, such as a sheet.
         known_from: The id of the first trial that could have been suggested in the light of its result.
         former: How it stood before each correction or retry.
+        censored: The values that are only bounds, each with the side on which the truth lies.
+        typed: The results that were given as text, such as "<0.1" or "n.d.".
+        notes: Any other text that was kept with it, by name.
+        assumed: The contexts whose values in `params` are forecasts, until the observed ones are told.
     """
 
     id: int
@@ -80,6 +85,10 @@ class Trial:
     source: str | None = None
     known_from: int = field(default=0, compare=False, repr=False)
     former: tuple[Trial, ...] = field(default=(), compare=False, repr=False)
+    censored: dict[str, Side] = field(default_factory=dict)
+    typed: dict[str, str] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+    assumed: tuple[str, ...] = ()
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -108,73 +117,6 @@ class Comparison(NamedTuple):
     winner: int
     loser: int
     tie: bool = False
-
-
-def read_result(
-    problem: Problem, result: Any, noise: Any = None, *, optional: Collection[str] = ()
-) -> tuple[dict[str, float], str | None]:
-    """The finite numbers in a result, and the reason if it counts as a failure.
-
-    It must give every outcome that is not `optional`, and at least one.
-    """
-    if problem.compared:
-        objective = problem.outcomes[0]
-        raise SpecError(f"{objective!r} is judged by comparison, so it takes no result; use compare")
-    cells = _by_name(problem, result) | _deviations(problem, noise)
-    numbers = {
-        name: _number(cell)
-        for name, cell in cells.items()
-        if isinstance(name, str) and name not in problem.parameters and name not in RESERVED_NAMES
-    }
-    values = {name: each for name, each in numbers.items() if each is not None and math.isfinite(each)}
-    for name in problem.outcomes:
-        if numbers.get(name, 0) is None:
-            raise SpecError(f"{name!r} must be a number, got {reprlib.repr(cells[name])}")
-        std = numbers.get(name + NOISE_SUFFIX, 0)
-        if std is None or std < 0 or math.isinf(std):
-            given = reprlib.repr(cells[name + NOISE_SUFFIX])
-            raise SpecError(f"the noise of {name!r} must be a finite number, 0 or more, got {given}")
-    if problem.measured_cost and values.get(problem.measured_cost, 0) < 0:
-        raise SpecError(f"the cost {problem.measured_cost!r} cannot be negative")
-    absent = [name for name in problem.outcomes if name not in cells]
-    present = [name for name in problem.outcomes if name in cells]
-    unusable = [f"{name} was {cells[name]}" for name in present if name not in values]
-    lacking = [name for name in absent if name not in optional or not present]
-    if lacking and not unusable:
-        given = ", ".join(map(repr, cells)) or "nothing"
-        raise SpecError(f"the result has no {lacking[0]!r}; it has {given}")
-    return values, ", ".join(unusable) or None
-
-
-def _by_name(problem: Problem, result: Any) -> dict[Any, Any]:
-    if isinstance(result := as_mapping(result), Mapping):
-        return dict(result)
-    if result is None or (number := _number(result)) is None:
-        raise SpecError(f"a result is a number or a dict of numbers, got {reprlib.repr(result)}")
-    if len(problem.outcomes) > 1 and math.isfinite(number):
-        raise SpecError(f"one number is not enough; give a dict with {', '.join(problem.outcomes)}")
-    return dict.fromkeys(problem.outcomes, number)
-
-
-def _deviations(problem: Problem, noise: Any) -> dict[str, Any]:
-    if noise is None:
-        return {}
-    levels = noise if isinstance(noise, Mapping) else dict.fromkeys(problem.outcomes, noise)
-    for name in levels:
-        if name not in problem.outcomes:
-            raise SpecError(f"{name!r} is not an outcome; {remedy(name, problem.outcomes)}", ("noise",))
-    return {name + NOISE_SUFFIX: level for name, level in levels.items()}
-
-
-def _number(value: Any) -> float | None:
-    """NaN for a missing value, `None` for what is not a number at all."""
-    if is_blank(value):
-        return math.nan
-    try:
-        value = value.item() if hasattr(value, "item") else value  # arrays and tensors of one number
-        return None if isinstance(value, str | bytes) else float(value)
-    except TypeError, ValueError, RuntimeError, OverflowError:
-        return None
 
 
 def budgeted(trials: Sequence[Trial]) -> list[Trial]:
@@ -220,10 +162,30 @@ def breaches(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
 
 
 def meets_requirements(problem: Problem, trials: Sequence[Trial]) -> list[bool]:
-    """Whether each whole trial's measured values meet the outcome constraints."""
-    rows = [trial.params | trial.values for trial in trials] if problem.requirements else []
-    holds = [each.holds(problem.space.gather(rows, each.names)) for each in problem.requirements]
-    return [all(column[position] for column in holds) for position in range(len(trials))]
+    """Whether each whole trial's values meet the outcome constraints. A bound must leave no doubt."""
+    if not problem.requirements:
+        return [True] * len(trials)
+    rows, met = [trial.params | trial.values for trial in trials], np.ones(len(trials), dtype=bool)
+    for position, trial in enumerate(trials):
+        if trial.censored:
+            near, far = _ends(problem, trial)
+            rows[position], met[position] = near, _meet(problem, [far])[0]
+    return list((met & _meet(problem, rows)).tolist())
+
+
+def _ends(problem: Problem, trial: Trial) -> tuple[Params, Params]:
+    """Its settings and values, with each bound at the near end of the range that it leaves, and the far."""
+    near, far = trial.params | trial.values, trial.params | trial.values
+    for name in trial.censored.keys() & problem.all_outcomes.keys():
+        above = trial.censored[name] == ">"
+        near[name] += _HAIR * abs(near[name]) * (1 if above else -1)
+        far[name] = np.clip(problem.all_outcomes[name].limits[above], -_VAST, _VAST)
+    return near, far
+
+
+def _meet(problem: Problem, rows: list[Params]) -> Array:
+    holds = [each.holds(problem.space.gather(rows, each.names)) for each in problem.expanded_requirements]
+    return np.asarray(np.all(holds, axis=0))
 
 
 def counting(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:

@@ -1,12 +1,13 @@
 """How a problem and a recipe differ from the recorded ones, and whether the study can go on with them."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from bostrat.errors import RecordError, SpecError
 from bostrat.problem import Fixed, Ordinal, Problem
-from bostrat.problem.amendment import inheriting
+from bostrat.problem.amendment import added_defaults, inheriting
+from bostrat.problem.outcomes import Reading
 from bostrat.record.differences import differences
 from bostrat.record.events import PACING, Amend
 from bostrat.record.state import StudyState
@@ -67,10 +68,10 @@ def _checked(state: StudyState, problem: Problem, seed: int, record: object) -> 
     try:
         problem = inheriting(old, problem, [trial.params for trial in state.trials])
         objections = [
-            *differences(_meaning(old), _meaning(problem)),
+            *_changed_meanings(old, problem),
             *differences(state.seed, seed, ("seed",)),
             *_unsafe_rereadings(old, problem),
-        ] or list(islice(_misreadings(state, problem), 1))
+        ] or list(islice(chain(_misreadings(state, problem), _unreadable(state, problem)), 1))
     except SpecError as error:
         objections = [str(error)]
     if objections:
@@ -82,9 +83,37 @@ def _checked(state: StudyState, problem: Problem, seed: int, record: object) -> 
     return problem
 
 
-def _meaning(problem: Problem) -> dict[str, Any]:
-    objectives = {name: each.model_dump(exclude={"reference"}) for name, each in problem.objectives.items()}
-    return {"parameters": {name: {} for name in problem.parameters}, "objectives": objectives}
+def _changed_meanings(old: Problem, new: Problem) -> Iterator[str]:
+    """A parameter or an objective may be added, and what was only explored may get a direction."""
+
+    def meaning(problem: Problem) -> dict[str, Any]:
+        goals = {
+            name: each.model_dump(include={"goal", "target"})
+            for name, each in problem.objectives.items()
+            if name in old.objectives and not (old.explores or new.explores)
+        }
+        parameters = {name: {} for name in problem.parameters if name in old.parameters}
+        return {"parameters": parameters, "objectives": goals}
+
+    yield from differences(meaning(old), meaning(new))
+    for name in new.parameters.keys() - old.parameters.keys() - new.defaults.keys():
+        yield f"parameters.{name}: added; give it the `default` that the earlier trials had"
+    if old.compared != new.compared:
+        yield "objectives: trials that were compared have no measurements, nor the other way round"
+
+
+def _unreadable(state: StudyState, problem: Problem) -> Iterator[str]:
+    """Earlier results that an outcome, as it is now declared, could not have."""
+    for name, outcome in problem.outcomes.items():
+        was_measured = name not in state.problem.formulas
+        for trial in (trial for trial in state.trials if was_measured and name in trial.values):
+            reading = Reading(trial.values[name], trial.censored.get(name))
+            if outcome.formula is not None and name in state.problem.all_outcomes:
+                yield f"outcomes.{name}.formula: trial {trial.id} measured it; give the formula another name"
+            elif objection := outcome.objection(reading):
+                yield f"outcomes.{name}: {reading.value:g} in trial {trial.id} {objection}"
+    if problem.safety and (bound := next((each for each in state.trials if each.censored), None)):
+        yield f"safety: trial {bound.id} has a bound for a result, but safety limits need numbers"
 
 
 def _unsafe_rereadings(old: Problem, new: Problem) -> Iterator[str]:
@@ -111,13 +140,14 @@ def _lengthscale_unit(parameter: Any) -> object:
 def _misreadings(state: StudyState, problem: Problem) -> Iterator[str]:
     if problem.parameters == state.problem.parameters:
         return
+    added = added_defaults(state.problem, problem)
     for trial in state.trials:
         try:
-            read = problem.space.accept(trial.params)
+            read = problem.space.accept(added | trial.params)
         except SpecError as error:
             yield f"parameters.{error} (in trial {trial.id})"
         else:
-            for name in read.keys() ^ trial.params.keys():
+            for name in (read.keys() ^ trial.params.keys()) - added.keys():
                 yield f"parameters.{name}.when: it would be switched on or off in trial {trial.id}"
             for name in read.keys() & trial.params.keys():
                 if not _is_same_value(read[name], trial.params[name]):

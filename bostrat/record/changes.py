@@ -6,9 +6,11 @@ from typing import Any
 from bostrat.errors import BostratError, SpecError, remedy
 from bostrat.limits import MAX_BORROWED_TASKS
 from bostrat.problem import Fixed, Params, Problem, Trial
+from bostrat.problem.results import Result, read_result, with_formulas
 from bostrat.problem.rows import Row, as_mapping, is_blank, whole_number
-from bostrat.problem.trials import Execution, breaches, read_result
-from bostrat.record.events import Add, Borrow, Result, Retry, Tell
+from bostrat.problem.starts import read_request
+from bostrat.problem.trials import Execution, breaches
+from bostrat.record.events import Add, Borrow, Enqueue, Note, Retry, Tell
 from bostrat.record.state import StudyState
 from bostrat.spec import located
 
@@ -27,12 +29,48 @@ def find_trial(state: StudyState, trial: Trial | int) -> Trial:
 
 
 def told_result(
-    problem: Problem, trial: Trial, result: Any, noise: Any, *, partial: bool, correction: bool
+    problem: Problem,
+    trial: Trial,
+    result: Any,
+    noise: Any,
+    *,
+    partial: bool,
+    correction: bool,
+    overrule: bool,
 ) -> Result:
     """A trial's result after this report. Outcomes told earlier stay, unless a whole result corrects them."""
-    held = trial.values if trial.status == "completed" and (partial or not correction) else {}
-    values, failure = read_result(problem, result, noise, optional=problem.outcomes if partial else held)
-    return Result(values=values if failure else held | values, failure=failure)
+    held = Result.of(trial) if trial.status == "completed" and (partial or not correction) else Result()
+    optional = problem.measured if partial else held.values
+    told = read_result(problem, result, noise, optional=optional, overrule=overrule)
+    return told if told.failure or not held.values else told.after(held)
+
+
+def observed_settings(problem: Problem, trial: Trial, result: Any, params: Row | None) -> Row | None:
+    """The `params` that are told, and any contexts in the result. None may be left as a forecast."""
+    if not problem.contexts or not isinstance(given := as_mapping({} if params is None else params), Mapping):
+        return params
+    cells = cells if isinstance(cells := as_mapping(result), Mapping) else {}
+    observed = {name: cells[name] for name in problem.contexts if not is_blank(cells.get(name))} | dict(given)
+    if unknown := [name for name in trial.assumed if name not in observed]:
+        raise BostratError(
+            f"{unknown[0]!r} was not given when trial {trial.id} was asked for; "
+            f"give the value that it had, as in params={{{unknown[0]!r}: {trial.params[unknown[0]]!r}}}"
+        )
+    return observed
+
+
+def note_event(trial: Trial, notes: dict[str, str]) -> Note | None:
+    """`None` if the trial has these notes already."""
+    return None if notes.items() <= trial.notes.items() else Note(id=trial.id, notes=notes)
+
+
+def enqueue_event(problem: Problem, rows: Iterable[Row]) -> Enqueue | None:
+    """`None` if there are no rows."""
+    points = []
+    for position, row in enumerate(rows):
+        with located(position):
+            points.append(problem.known_safe(read_request(problem.space, row)))
+    return Enqueue(points=points) if points else None
 
 
 def tell_event(
@@ -43,8 +81,8 @@ def tell_event(
     params: Row | None = None,
     execution: Execution | None = None,
     source: str | None = None,
-) -> Tell | None:
-    """`None` if the trial already stands so."""
+) -> Tell | Note | None:
+    """If the trial already stands so, only any new notes."""
     used = None if params is None else _settings_used(problem, trial, params)
     if execution is not None:
         with located("execution"):
@@ -52,20 +90,26 @@ def tell_event(
     tell = Tell(id=trial.id, result=result, params=used, execution=execution, source=source)
     if not trial.settled:
         return tell
-    stopped = trial.status == "stopped"
-    held = Result(values=trial.values, failure=trial.reason, learn=trial.learn, stopped=stopped)
+    held = Result.of(trial)
+    new, old = ((each.status, each.measurements(problem), each.learn) for each in (result, held))
     if correction:
-        same = result == held and used is None and execution in (None, trial.execution)
-        return None if same else tell.model_copy(update={"correction": True})
+        same = (new, result.failure) == (old, held.failure) and used is None
+        if same and execution in (None, trial.execution):
+            return note_event(trial, result.notes)
+        return tell.model_copy(update={"correction": True})
     if used is not None:
         raise BostratError(
             f"trial {trial.id} was told with the settings {trial.params}; pass correction=True to change them"
         )
-    if (result.status, result.values, result.learn) == (held.status, held.values, held.learn):
-        return None
-    if result.completes(trial) and (result.values.keys() - trial.values.keys()) & {*problem.outcomes}:
+    if new == old:
+        return note_event(trial, result.notes)
+    if result.completes(problem, trial) and (result.values.keys() - trial.values.keys()) & {
+        *problem.all_outcomes
+    }:
         return tell
-    shown = {"completed": trial.values, "failed": f"failed ({trial.reason})"}.get(trial.status, trial.status)
+    shown = {"completed": trial.values | trial.typed, "failed": f"failed ({trial.reason})"}.get(
+        trial.status, trial.status
+    )
     raise BostratError(f"trial {trial.id} already has the result {shown}; pass correction=True to change it")
 
 
@@ -80,12 +124,14 @@ def retry_event(state: StudyState, trials: Iterable[Trial | int] | None) -> Retr
     return Retry(ids=ids) if ids else None
 
 
-def add_event(state: StudyState, rows: Iterable[Row], *, partial: bool, source: str | None) -> Add | None:
+def add_event(
+    state: StudyState, rows: Iterable[Row], *, partial: bool, source: str | None, overrule: bool
+) -> Add | None:
     """`None` if none of the rows has a result."""
     problem, points, results = state.problem, [], []
     for position, row in enumerate(rows):
         with located(position):
-            if (result := _earlier_result(problem, row, partial)) is not None:
+            if (result := _earlier_result(problem, row, partial, overrule)) is not None:
                 points.append(problem.space.accept(row))
                 results.append(result)
     return Add(first_id=len(state.trials), points=points, results=results, source=source) if points else None
@@ -116,10 +162,12 @@ def borrow_event(state: StudyState, name: str | None, rows: list[Row]) -> Borrow
     own = {name: each.value for name, each in problem.parameters.items() if isinstance(each, Fixed)}
     for position, row in enumerate(rows):
         with located(position):
-            result = _earlier_result(problem, row, partial=True)
-            values = result.values if result and result.status == "completed" else {}
-            if objectives := {name: values[name] for name in problem.objectives if name in values}:
-                kept.append(problem.space.accept({**row, **own}) | objectives)
+            result = _earlier_result(problem, row, partial=True, overrule=True)
+            if result and result.status == "completed":
+                params = problem.space.accept({**row, **own})
+                values = with_formulas(problem, params, result.values)
+                if objectives := {name: values[name] for name in problem.objectives if name in values}:
+                    kept.append(params | objectives)
     if rows and not kept:
         raise SpecError(f"none has a result for {' or '.join(map(repr, problem.objectives))}")
     if kept == state.borrowed.get(task, []):
@@ -146,21 +194,22 @@ def _settings_used(problem: Problem, trial: Trial, given: Row) -> Params | None:
     return None if used == problem.space.accept(trial.params) else used
 
 
-def _earlier_result(problem: Problem, row: Row, partial: bool) -> Result | None:
+def _earlier_result(problem: Problem, row: Row, partial: bool, overrule: bool) -> Result | None:
     """`None` for a row that never ran, which must not pass for a failure."""
     status = str(row.get("status"))
-    blank = [name for name in problem.outcomes if is_blank(row.get(name))]
-    unmeasured = len(blank) == len(problem.outcomes)
+    blank = [name for name in problem.measured if is_blank(row.get(name))]
+    unmeasured = len(blank) == len(problem.measured)
     if status in ("failed", "mishap", "stopped"):
-        values, _ = read_result(problem, {**row, **dict.fromkeys(blank)})
+        read = read_result(problem, {**row, **dict.fromkeys(blank)}, overrule=overrule)
         failure = None if status == "stopped" else status
-        return Result(values=values, failure=failure, learn=status != "mishap", stopped=failure is None)
+        return read.model_copy(
+            update={"failure": failure, "learn": status != "mishap", "stopped": not failure}
+        )
     if unmeasured and status in ("pending", "cancelled"):
         return None
     partial = partial or status == "completed"
     if partial and not unmeasured:
         filled = {name: row[name] for name in row if name not in blank}
-        values, failure = read_result(problem, filled, optional=blank)
-    else:
-        values, failure = read_result(problem, row)  # raises if the columns are misnamed
-    return None if unmeasured and partial else Result(values=values, failure=failure)
+        return read_result(problem, filled, optional=blank, overrule=overrule)
+    read = read_result(problem, row, overrule=overrule)  # raises if the columns are misnamed
+    return None if unmeasured and partial else read

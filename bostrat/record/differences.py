@@ -16,7 +16,9 @@ def differences(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[str]
             yield f"{where}: from {_kind(old)} to {_kind(new)}"
         case ("parameters", _):
             yield from _by_key(_as_written(old), _as_written(new), path)
-        case ("parameters", _, "values") | ("constraints" | "outcome_constraints",):
+        case ("parameters", _, "values") | (
+            "constraints" | "outcome_constraints" | "batch_constraints" | "start",
+        ):
             yield f"{where}: {_list_changes(old, new)}"
         case ("candidates",):
             before, after = (f"{len(table):,} rows" if table else "nothing" for table in (old, new))

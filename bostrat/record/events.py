@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import Field
 
 from bostrat.errors import SpecError
-from bostrat.problem import Ending, Execution, Params, Problem, Trial
-from bostrat.problem.trials import CONFIRMING, Recheck, Status
-from bostrat.spec import Spec, Whole
+from bostrat.problem import Ending, Execution, Params, Problem
+from bostrat.problem.results import Result
+from bostrat.problem.trials import CONFIRMING, Recheck
+from bostrat.spec import IF_ANY, Spec, Whole
 from bostrat.strategy import Choice, Environment
 
 FORMAT = 2
@@ -42,6 +43,12 @@ class Ask(BaseEvent):
     points: list[Params]
     tags: list[tuple[int, ...]] = []
     """One per point, or none."""
+    context: Annotated[Params, IF_ANY] = {}
+    """The values that were given. Those of any other context are forecasts."""
+    dequeued: Annotated[int, IF_ANY] = 0
+    """How many entries it took from the queue."""
+    whys: Annotated[list[str], IF_ANY] = []
+    """For each of the first points, which came from the queue, who asked for it."""
     repeats: list[Recheck] = []
     """The trials that follow the points, each at the settings of an earlier one."""
     state: dict[str, Any]
@@ -49,21 +56,6 @@ class Ask(BaseEvent):
     choice: Choice | None = None
     """Present when it changed, as is the environment."""
     environment: Environment | None = None
-
-
-class Result(Spec):
-    values: dict[str, float] = {}
-    failure: str | None = None
-    learn: bool = True
-    stopped: bool = False
-
-    @property
-    def status(self) -> Status:
-        return "failed" if self.failure is not None else "stopped" if self.stopped else "completed"
-
-    def completes(self, trial: Trial) -> bool:
-        """Whether this adds values to a completed trial, and changes none."""
-        return self.status == trial.status == "completed" and self.values.items() > trial.values.items()
 
 
 class Tell(BaseEvent):
@@ -75,6 +67,20 @@ class Tell(BaseEvent):
     """The settings that were used, if they are not the trial's."""
     execution: Execution | None = None
     source: str | None = None
+
+
+class Note(BaseEvent):
+    """These notes join a trial's, or replace those of the same names."""
+
+    event: Literal["note"] = "note"
+    id: int
+    notes: dict[str, str]
+
+
+class Enqueue(BaseEvent):
+    event: Literal["enqueue"] = "enqueue"
+    points: list[Params]
+    """Whole or partial."""
 
 
 class Cancel(BaseEvent):
@@ -166,10 +172,10 @@ class End(BaseEvent):
     ending: Ending
 
 
-PACING = frozenset({"budget", "cost_budget", "batch_size", "repeats", "stopping"})
+PACING = frozenset({"budget", "cost_budget", "batch_size", "repeats", "stopping", "start"})
 """The fields of a problem that may change without disturbing a recipe's state."""
 
-Change = Tell | Cancel | Retry | Evaluate | Add | Amend | Repeat | Compare | Borrow | End
+Change = Tell | Note | Enqueue | Cancel | Retry | Evaluate | Add | Amend | Repeat | Compare | Borrow | End
 
 
 class Transaction(BaseEvent):

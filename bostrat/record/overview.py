@@ -17,6 +17,7 @@ def overview(state: StudyState) -> list[tuple[str, str]]:
     rows = [
         ("Recipe", f"{state.choice.method}, seed {state.seed}"),
         ("Trials", counts or "none yet"),
+        ("Queued", str(len(state.queue) or "")),
         ("Budget", f"{state.budget_used} of {problem.budget} used" if problem.budget else ""),
         ("Cost", f"{spent} of {problem.cost_budget:g}" if problem.cost_budget else spent),
         ("Limits broken", ", ".join(f"trial {trial.id}" for trial in breaches(problem, trials)[-20:])),

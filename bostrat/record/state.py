@@ -1,12 +1,17 @@
 """The state of a study, folded from its events."""
 
+from collections.abc import Container
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any, Self
 
 from bostrat.errors import BostratError
 from bostrat.problem import Comparison, Ending, Params, Problem, Trial
+from bostrat.problem.amendment import added_defaults, reread
+from bostrat.problem.results import Result, with_formulas
+from bostrat.problem.starts import BASELINE, QUEUED, Queued
 from bostrat.problem.trials import Recheck, is_comparable
 from bostrat.record import events
 from bostrat.strategy import Choice, Situation, Strategy
@@ -26,6 +31,8 @@ class StudyState:
         self.amendments: list[tuple[int, str]] = []
         """Each change in words, with the first trial after it."""
         self.pending: set[int] = set()
+        self.queue: list[Queued] = list(header.problem.starts)
+        """The settings that the user has asked for, and that no trial has yet."""
         self.budget_used = 0
         self.part_states: dict[str, Any] = {}
         self.fallbacks: list[tuple[int, str]] = []
@@ -87,6 +94,11 @@ class StudyState:
                 self._apply_ask(event)
             case events.Tell():
                 self._apply_tell(event)
+            case events.Note():
+                trial = self._known(event.id)
+                self._trials[trial.id] = replace(trial, notes=trial.notes | event.notes)
+            case events.Enqueue():
+                self.queue += [Queued(params, QUEUED) for params in event.points]
             case events.Add():
                 self._apply_add(event)
             case events.Cancel():
@@ -118,8 +130,9 @@ class StudyState:
         if ask.tags and len(ask.tags) != len(ask.points):
             raise BostratError(f"{len(ask.points)} points have {len(ask.tags)} tags")
         points, repeated = self._settings(ask.first_id, ask.points), self._repeating(ask.repeats)
-        for row, params in enumerate(points):
-            self._open(params, tag=ask.tags[row] if ask.tags else ())
+        for params, tag, why in zip_longest(points, ask.tags, ask.whys[: len(points)]):
+            self._open(params, ask.context, tag=tag or (), why=why)
+        del self.queue[: ask.dequeued]
         for fields in repeated:
             self._open(**fields)
         self._adopt(ask.choice, ask.first_id)
@@ -133,7 +146,7 @@ class StudyState:
 
     def _apply_tell(self, tell: events.Tell) -> None:
         trial = self._known(tell.id)
-        if trial.settled and not (tell.correction or tell.result.completes(trial)):
+        if trial.settled and not (tell.correction or tell.result.completes(self.problem, trial)):
             raise BostratError(f"trial {trial.id} already has a result")
         if trial.settled and tell.correction:
             trial = replace(trial, former=_history(trial))
@@ -143,7 +156,9 @@ class StudyState:
             (admissible,) = self.problem.space.admits([used])
             trial = replace(trial, params=used, suggested=original, admissible=admissible)
         execution, source = tell.execution or trial.execution, tell.source or trial.source
-        standing = self._standing(trial.id, tell.result)
+        standing = self._standing(trial.id, trial.params, tell.result)
+        standing["notes"] = trial.notes | tell.result.notes
+        standing["assumed"] = () if tell.result.status == "completed" else trial.assumed
         self._trials[trial.id] = replace(trial, execution=execution, source=source, **standing)
         self.pending.discard(trial.id)
         self.budget_used += trial.status == "cancelled"
@@ -155,7 +170,7 @@ class StudyState:
         rows = zip(points, self.problem.space.admits(points), add.results, strict=True)
         added = partial(Trial, added=True, source=add.source)
         self._trials += [
-            added(trial_id, params, admissible=admissible, **self._standing(trial_id, result))
+            added(trial_id, params, admissible=admissible, **self._standing(trial_id, params, result))
             for trial_id, (params, admissible, result) in enumerate(rows, add.first_id)
         ]
 
@@ -177,6 +192,8 @@ class StudyState:
                 trial,
                 status="pending",
                 values={},
+                censored={},
+                typed={},
                 reason=None,
                 learn=True,
                 execution=None,
@@ -212,13 +229,19 @@ class StudyState:
             self.pending.discard(trial.id)
         self.comparisons.append(Comparison(compare.winner, compare.loser, compare.tie))
 
-    def _open(self, params: Params, **fields: Any) -> None:
+    def _open(self, params: Params, context: Container[str] = (), **fields: Any) -> None:
+        assumed = tuple(name for name in self.problem.contexts if name not in context)
         self.pending.add(len(self._trials))
-        self._trials.append(Trial(len(self._trials), params, **fields))
+        self._trials.append(Trial(len(self._trials), params, assumed=assumed, **fields))
         self.budget_used += 1
 
     def _apply_amend(self, amend: events.Amend) -> None:
-        self.problem, self.ending = _amended(self.problem, amend.problem), None
+        old, self.problem, self.ending = self.problem, _amended(self.problem, amend.problem), None
+        self.queue = _requeued(self.queue, old, self.problem)
+        if added := added_defaults(old, self.problem):
+            self.borrowed = {task: [added | row for row in rows] for task, rows in self.borrowed.items()}
+        if added or old.formulas or self.problem.formulas:
+            self._trials = [reread(old, self.problem, trial, added) for trial in self._trials]
         if amend.recipe or amend.problem.keys() - events.PACING:
             self.part_states = Strategy.lasting(self.part_states)
             self._outdated = len(self._trials)
@@ -248,13 +271,16 @@ class StudyState:
             raise BostratError(f"trial {len(self._trials)} should come next, not {first_id}")
         return self.problem.space.accept_rows(points)
 
-    def _standing(self, trial_id: int, result: events.Result) -> dict[str, Any]:
+    def _standing(self, trial_id: int, params: Params, result: Result) -> dict[str, Any]:
         """The fields of a trial that its result decides."""
-        if result.status == "completed" and result.values.keys().isdisjoint(self.problem.outcomes):
-            raise BostratError(f"the result of trial {trial_id} has no {self.problem.outcomes[0]!r}")
+        if result.status == "completed" and result.values.keys().isdisjoint(self.problem.measured):
+            raise BostratError(f"the result of trial {trial_id} has no {self.problem.measured[0]!r}")
         return {
             "status": result.status,
-            "values": result.values,
+            "values": with_formulas(self.problem, params, result.values),
+            "censored": result.censored,
+            "typed": result.typed,
+            "notes": result.notes,
             "reason": result.failure,
             "learn": result.learn,
             "known_from": max(len(self._trials), trial_id + 1),
@@ -265,8 +291,18 @@ def _history(trial: Trial) -> tuple[Trial, ...]:
     return (*trial.former, replace(trial, former=()))
 
 
+def _requeued(queue: list[Queued], old: Problem, new: Problem) -> list[Queued]:
+    """Without the starts that are withdrawn, and with the new ones. A new parameter makes no new baseline."""
+    same = {name: value for name, value in new.baseline.items() if name in old.parameters} == old.baseline
+    waiting = any(each.why == BASELINE for each in queue)
+    fresh = [each for each in new.starts if each not in old.starts]
+    fresh = [each for each in fresh if each.why != BASELINE or waiting or not same]
+    kept = [each for each in queue if each.why == QUEUED or each in new.starts]
+    return sorted(kept + fresh, key=lambda each: each.why != BASELINE)
+
+
 def _amended(problem: Problem, fields: dict[str, Any]) -> Problem:
-    if fields.keys() - events.PACING:
+    if fields.keys() - events.PACING or "start" in fields:
         return Problem.from_dict(problem.to_dict() | fields)
     # A table of candidates may be long, and a new budget is no reason to read it again.
     checked = Problem.from_dict(problem.model_dump(mode="json", exclude={"candidates"}) | fields)

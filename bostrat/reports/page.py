@@ -102,5 +102,5 @@ def _figures(study: Study) -> Iterator[str]:
 
 def _listed(problem: Problem, trials: list[Trial]) -> list[Trial]:
     """The latest that a browser can comfortably hold."""
-    columns = min(len(problem.parameters), _MAX_PARAMETERS) + len(problem.outcomes) + 3
+    columns = min(len(problem.parameters), _MAX_PARAMETERS) + len(problem.measured) + 3
     return trials[-_MAX_CELLS // columns :]

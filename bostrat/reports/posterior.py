@@ -184,4 +184,4 @@ def _predicted(study: Study, name: str, anchor: Params, changes: list[Params]) -
     bands = study.predict(points).to_numpy().reshape(len(points), -1, 3)
     # Off a mixture's plane nothing is allowed, and a blank figure would help nobody.
     allowed = space.feasible(space.encode(points)) | any(each.is_equality for each in space.constraints)
-    return bands[:, study.problem.outcomes.index(name)], allowed
+    return bands[:, study.problem.measured.index(name)], allowed

@@ -7,7 +7,8 @@ from typing import Any
 
 from bostrat.errors import SpecError, logger
 from bostrat.problem import Problem
-from bostrat.problem.trials import WALL_TIME, read_result
+from bostrat.problem.results import read_result
+from bostrat.problem.trials import WALL_TIME
 from bostrat.run.redaction import Redactor
 from bostrat.run.worker.task import Attempt, Task
 
@@ -44,9 +45,9 @@ class RetryPolicy:
 
 
 def _checked(problem: Problem, attempt: Attempt) -> Attempt:
-    result = _with_wall_time(problem, attempt) if WALL_TIME in problem.outcomes else attempt.result
+    result = _with_wall_time(problem, attempt) if WALL_TIME in problem.measured else attempt.result
     try:
-        failure = read_result(problem, result)[1]
+        failure = read_result(problem, result).failure
     except SpecError as error:
         reason = f"it gave {attempt.result!r:.500}: {error}"
         return replace(attempt, status="failed", result=None, reason=reason)
@@ -55,7 +56,7 @@ def _checked(problem: Problem, attempt: Attempt) -> Attempt:
 
 def _with_wall_time(problem: Problem, attempt: Attempt) -> Any:
     """The result, with the measured time unless it gives its own."""
-    result, others = attempt.result, [name for name in problem.outcomes if name != WALL_TIME]
+    result, others = attempt.result, [name for name in problem.measured if name != WALL_TIME]
     if isinstance(result, float) and len(others) == 1:
         result = {others[0]: result}
     elif result is None and not others:

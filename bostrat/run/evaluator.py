@@ -134,12 +134,12 @@ def _warn_of_unused(problem: Problem, named: set[str]) -> None:
 
 
 def _read_format(options: Options, problem: Problem) -> OutputFormat:
-    known = [*problem.outcomes, *(name + NOISE_SUFFIX for name in problem.outcomes)]
-    measured = [name for name in problem.outcomes if name != WALL_TIME]
+    known = [*problem.measured, *(name + NOISE_SUFFIX for name in problem.measured)]
+    measured = [name for name in problem.measured if name != WALL_TIME]
     missing = [name for name in measured if name not in options.patterns]
     for name in options.patterns:
         if name not in known and missing:  # with every outcome given, it is an extra measurement
             raise SpecError(f"not an outcome; {remedy(name, missing)}", ("patterns", name))
     patterns = {name: re.compile(pattern) for name, pattern in options.patterns.items()}
     progress = re.compile(options.progress) if options.progress else None
-    return OutputFormat(problem.outcomes, patterns, progress, measured)
+    return OutputFormat(problem.measured, patterns, progress, measured)

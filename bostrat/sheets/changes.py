@@ -34,7 +34,7 @@ class Change:
         measured = entry.values if entry.label == "completed" else {}
         values = {name: value for name, value in measured.items() if not _same_result(value, held.get(name))}
         # A copy of the plate that lacks a result may well lack the settings that were really used too.
-        behind = measured and any(name in held and name not in measured for name in problem.outcomes)
+        behind = measured and any(name in held and name not in measured for name in problem.measured)
         known = [trial.params, *([trial.suggested] if behind and trial.suggested else [])]
         settings = {
             name: value for name, value in entry.given.items() if not _repeats(problem, name, value, known)

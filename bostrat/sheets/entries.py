@@ -84,9 +84,9 @@ def missing_columns(table: Table, problem: Problem, ignore: Collection[str]) -> 
     """What keeps results from being told from a table."""
     positions = find_columns(table, problem, ignore)
     missing = [] if ID in positions else missing_settings(table, problem.space)
-    if positions.keys().isdisjoint([*problem.outcomes, STATUS]):
+    if positions.keys().isdisjoint([*problem.measured, STATUS]):
         advice = f" ({_AS_ROWS})" if _replicate_columns(table, problem) else ""
-        missing.append(f"a column must be named {' or '.join(map(repr, problem.outcomes))}{advice}")
+        missing.append(f"a column must be named {' or '.join(map(repr, problem.measured))}{advice}")
     return missing
 
 
@@ -110,7 +110,7 @@ class EntryReader:
             self._results[name] = NumberColumn(table, position, name, self._settings.notation, known)
         numbers = self._settings.numbers | self._results
         self._units = {name: column.new_unit for name, column in numbers.items() if column.new_unit}
-        expected = [*problem.space.free, *problem.outcomes] if self._settings.positions else problem.outcomes
+        expected = [*problem.space.free, *problem.measured] if self._settings.positions else problem.measured
         if absent := [name for name in expected if name not in positions]:
             table.notes.append(f"{table.place} has no column {' or '.join(map(repr, absent))}")
         if replicates := _replicate_columns(table, problem):
@@ -146,7 +146,7 @@ class EntryReader:
     def _question_fractions(self, entries: Sequence[Entry]) -> None:
         """Doubt percentages below 1, where others are above 10 and the sheet has none between."""
         for name, column in self._results.items():
-            if name not in self._problem.outcomes or not column.in_percent or column.has_percent_signs:
+            if name not in self._problem.measured or not column.in_percent or column.has_percent_signs:
                 continue
             shown = {entry.row: entry.values[name] for entry in entries if entry.values.get(name)}
             small = [row for row, value in shown.items() if abs(value) < 1]
@@ -182,7 +182,7 @@ class EntryReader:
                 remedy = "write completed, failed, mishap, cancelled or nothing, or pass --ignore status"
                 self._doubt(row, STATUS, f"{status!r} is not known; {remedy}")
             self._question_words(row, words, values)
-        measured = not values.keys().isdisjoint(self._problem.outcomes)
+        measured = not values.keys().isdisjoint(self._problem.measured)
         if len(statuses) + (measured and "cancelled" in statuses) > 1:
             said = " and ".join([*statuses, *(["measured"] if measured else [])])
             self.table.doubt(row, None, f"it is {said}; keep one")
@@ -194,7 +194,7 @@ class EntryReader:
 
     def _take(self, row: int, name: str, value: float, std: float | None, values: dict[str, float]) -> None:
         """Put a cell's numbers into `values`, and doubt those that it cannot well hold."""
-        known, is_outcome = self._results[name].known, name in self._problem.outcomes
+        known, is_outcome = self._results[name].known, name in self._problem.measured
         if values.setdefault(name, value) != value:
             self._doubt(row, name, f"it differs from the ± {values[name]:g} beside the result; keep one")
         if std is not None and is_outcome:
@@ -239,7 +239,7 @@ class EntryReader:
 
 def _replicate_columns(table: Table, problem: Problem) -> list[str]:
     """Titles such as `Yield 2 (%)`, `yield_rep1`, `Yield B` and `Rep 3`."""
-    outcomes = "|".join(re.escape(folded(split_title(name)[0])) for name in problem.outcomes)
+    outcomes = "|".join(re.escape(folded(split_title(name)[0])) for name in problem.measured)
     ending = r"[\W_]*(rep|replicate|run|r|n)?[\W_]*\d+|[ _][a-d]"
     numbered = re.compile(rf"(({outcomes})(\W*\(.*\))?({ending})|rep(licate)?[\W_]*\d+)\b")
     unread = (title for title in table.titles if not table.names.meant_by(title))

@@ -47,12 +47,12 @@ class Layout:
     """The titles in a problem's sheets. Ours give way to the user's names."""
 
     def __init__(self, problem: Problem) -> None:
-        self.results = [*problem.outcomes, *(name + NOISE_SUFFIX for name in problem.outcomes)]
+        self.results = [*problem.measured, *(name + NOISE_SUFFIX for name in problem.measured)]
         self._taken = set(map(folded, [*problem.parameters, *self.results]))
         self.reason, self.check = self._unused("reason"), self._unused("check")
         self.why = self._unused("why")
         self.predictions = [
-            self._unused(PREDICTED + name + end) for name in problem.outcomes for end in ("", " low", " high")
+            self._unused(PREDICTED + name + end) for name in problem.measured for end in ("", " low", " high")
         ]
         remarks = [self.reason, self.why, *self.predictions, self.check]
         self.titles = [ID, STATUS, *problem.parameters, *self.results, *remarks]

@@ -107,7 +107,7 @@ class _Matcher:
     def recognise(self, names: Sequence[str]) -> None:
         """Pair rows with the trials that they repeat: exactly, or but for roundings and blanks."""
         self.pair(lambda each: (*map(each.params.get, names), _result(each)), lambda pair: not pair.is_news)
-        for outcome in self.problem.outcomes:
+        for outcome in self.problem.measured:
             self.pair(partial(_rough_result, names, outcome), _agrees)
 
     def recall(self, key: Key) -> None:

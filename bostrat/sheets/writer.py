@@ -66,11 +66,11 @@ def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool
     new = [] if pending and n is None else study.ask(problem.batch_size if n is None else n)
     trials = [*waiting, *new]
     why = _why_column(layout, trials)
-    titles = [ID, *problem.parameters, *problem.outcomes, *why, *layout.predictions, layout.check]
+    titles = [ID, *problem.parameters, *problem.measured, *why, *layout.predictions, layout.check]
     try:
         predictions = _predictions(study, layout, trials)
         rows = [_row(titles, layout, trial, predictions.get(trial.id, {})) for trial in trials]
-        destination.write(titles, rows, to_fill=problem.outcomes)
+        destination.write(titles, rows, to_fill=problem.measured)
     except BostratError as error:
         hint = "The trials are recorded: write them out with `suggest --pending`"
         raise BostratError(f"{error}. {hint}") from None
@@ -96,7 +96,7 @@ def export(study: Study, path: FilePath) -> int:
         title = "tied with" if tie else "preferred to"
         notes[winner][title] = f"{notes[winner].get(title, 'trial')} {loser}"
     noted = [*(title for cells in notes for title in cells), *_why_column(layout, trials)]
-    named = [ID, STATUS, *problem.parameters, *problem.outcomes, *reported, *noted, layout.check]
+    named = [ID, STATUS, *problem.parameters, *problem.measured, *reported, *noted, layout.check]
     titles = list(dict.fromkeys(named))
     rows = [_row(titles, layout, trial, cells) for trial, cells in zip(trials, notes, strict=True)]
     destination.write(titles, rows)

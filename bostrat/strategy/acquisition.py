@@ -10,8 +10,10 @@ from bostrat.strategy.part import Part, Plugin, Trait
 lazy from bostrat.engine import external
 lazy from bostrat.engine.acquisition import (
     bope,
+    desirability,
     entropy,
     entropy_search,
+    exploration,
     gittins,
     hypervolume,
     improvement,
@@ -26,6 +28,11 @@ lazy from bostrat.engine.optim.score import Score
 lazy from bostrat.engine.step import Step
 lazy from bostrat.engine.surrogate import Surrogate
 
+_ALLOWED_FOR = (Trait.SCALE, Trait.HUNCH, Trait.CONTEXT, Trait.STOCK)
+"""By the model, or around the acquisition."""
+_POINTWISE = (*_ALLOWED_FOR, Trait.TOLERANCE)
+"""An average over a tolerance is cheap only where few points are sampled together."""
+
 
 class Acquisition(Part):
     """The base of the slot `acquisition`.
@@ -37,6 +44,7 @@ class Acquisition(Part):
     """
 
     refuses: ClassVar[tuple[Trait, ...]] = (Trait.SEVERAL_OBJECTIVES, Trait.TARGET)
+    honours: ClassVar[tuple[Trait, ...]] = _ALLOWED_FOR
     draws_globally = True
     scores_batches: ClassVar[bool] = False
 
@@ -64,6 +72,8 @@ class CostAware(Acquisition):
     Args:
         per_cost: Divide always (Snoek et al. 2012), or less as the budget runs down (Lee et al. 2020).
     """
+
+    honours = _POINTWISE
 
     per_cost: Literal["never", "always", "cooled"] = "never"
 
@@ -155,6 +165,7 @@ class UpperConfidenceBound(Acquisition):
         delta: The chance that the scheduled bound fails.
     """
 
+    honours = _POINTWISE
     draws_globally = False
 
     name: Literal["ucb"] = "ucb"
@@ -173,6 +184,7 @@ class GittinsIndex(Acquisition):
         initial_price: Where it then starts, in standard deviations of the results per typical cost.
     """
 
+    honours = _POINTWISE
     draws_globally = False
 
     name: Literal["pbgi"] = "pbgi"
@@ -268,6 +280,7 @@ class EHVI(HypervolumeBased, Alternating):
     """Expected hypervolume improvement, in closed form (Emmerich et al. 2006)."""
 
     refuses = (Trait.TARGET,)
+    honours = _POINTWISE
 
     name: Literal["ehvi"] = "ehvi"
 
@@ -302,6 +315,7 @@ class ParEGO(Acquisition):
 
     refuses = ()
     requires = (Trait.SEVERAL_OBJECTIVES,)
+    honours = _POINTWISE
 
     name: Literal["parego"] = "parego"
     samples: int = Field(64, ge=1)
@@ -326,6 +340,45 @@ class BOPE(Acquisition):
 
     def build(self, surrogate: Surrogate, step: Step) -> Score:
         return bope.learned_utility(self.samples, surrogate, step)
+
+
+class ExpectedDesirability(Acquisition):
+    """LogEI of weighted objectives' desirability (Derringer and Suich 1980; Astudillo and Frazier 2019).
+
+    Args:
+        samples: How many Monte Carlo samples estimate it.
+    """
+
+    refuses = ()
+    requires = (Trait.WEIGHTS,)
+    honours = (*_POINTWISE, Trait.WEIGHTS)
+
+    name: Literal["desirability"] = "desirability"
+    samples: int = Field(128, ge=1)
+
+    def build(self, surrogate: Surrogate, step: Step) -> Score:
+        return desirability.improvement(self.samples, surrogate, step)
+
+
+class Exploration(CostAware):
+    """The fall in the variance all over the space (Cohn 1996) or, with outcome constraints, feasible novelty.
+
+    Args:
+        probes: How many random points stand for the space.
+        caution: The power of the chance of being feasible, by which a point's novelty is multiplied.
+    """
+
+    refuses = ()
+    requires = (Trait.EXPLORE,)
+    honours = (Trait.SCALE, Trait.CONTEXT, Trait.STOCK, Trait.EXPLORE)
+    draws_globally = False
+
+    name: Literal["explore"] = "explore"
+    probes: int = Field(256, ge=1, le=5000)
+    caution: PositiveFloat = 2.0
+
+    def build(self, surrogate: Surrogate, step: Step) -> Score:
+        return exploration.exploration(self, surrogate, step)
 
 
 class MultiFidelity(Acquisition):

@@ -57,6 +57,18 @@ RULES = (
         "the expected utility of the better option needs no measurement",
     ),
     Rule(
+        "explore",
+        lambda s: s.problem.explores,
+        "the goal is to explore",
+        "each point is chosen for what it adds to the map",
+    ),
+    Rule(
+        "desirability",
+        lambda s: s.problem.is_weighted,
+        "the objectives have weights",
+        "the search can aim at their most desirable trade-off",
+    ),
+    Rule(
         "bope",
         lambda s: len(s.problem.objectives) > 1 and s.has_comparisons,
         "results with several objectives have been compared",
@@ -228,6 +240,9 @@ def _apply_rules(situation: Situation, options: Mapping[str, Any]) -> Choice:
             ruled_out[rule.recipe] = objection
         else:
             break
+    else:  # none can serve, and the first that applies says best why not
+        rule = next(each for each in RULES if each.applies(situation))
+        strategy = get_recipe(rule.recipe).strategy
     chosen, reason = strategy.override(rule.options), f"{rule.condition}, and {rule.merit}"
     if situation.problem.cost and isinstance(chosen.acquisition, CostAware):
         chosen = chosen.override({"per_cost": "cooled"})

@@ -54,7 +54,7 @@ class ConstantLiar(BatchRule):
         lie: Which of the results so far gives that value.
     """
 
-    refuses = (Trait.SEVERAL_OBJECTIVES,)
+    refuses = (Trait.SEVERAL_OBJECTIVES, Trait.FORMULA, Trait.TOLERANCE)
 
     name: Literal["liar"] = "liar"
     lie: Literal["worst", "mean", "best"] = "worst"
@@ -132,6 +132,8 @@ class MSMR(BatchRule):
         stretch: Lengthscales range from the fitted ones divided by this to them times this.
     """
 
+    refuses = (Trait.FORMULA, Trait.TOLERANCE)
+
     name: Literal["msmr"] = "msmr"
     stretch: float = Field(4, gt=1)
 
@@ -164,6 +166,8 @@ class MACE(BatchRule):
 
 class ThompsonDraws(BatchRule):
     """Each place takes the best point of its own draw from the posterior (Kandasamy et al. 2018)."""
+
+    refuses = (Trait.HUNCH,)
 
     name: Literal["draws"] = "draws"
 

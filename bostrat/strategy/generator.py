@@ -24,6 +24,7 @@ class Generator(Part):
         Trait.TARGET,
         Trait.COMPARED,
     )
+    honours: ClassVar[tuple[Trait, ...]] = ()
 
     def generate(self, step: Step) -> Iterable[Candidate]:
         """Yield points until the batch is full. Each joins `step.candidates` before the next is asked for.
@@ -43,6 +44,7 @@ class Hyperband(Generator):
 
     refuses = (Trait.SEVERAL_OBJECTIVES, Trait.SHARED, Trait.COMPARED)
     requires = (Trait.FIDELITY,)
+    honours = (Trait.SCALE,)  # it goes by ranks
     chooses_fidelity = True
 
     name: Literal["hyperband"] = "hyperband"
@@ -93,6 +95,7 @@ class TPE(DensityRatio):
     """The tree-structured Parzen estimator (Bergstra et al. 2011)."""
 
     refuses = (Trait.COMPARED,)
+    honours = (Trait.SCALE,)  # it goes by ranks
 
     name: Literal["tpe"] = "tpe"
 

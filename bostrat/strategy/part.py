@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, ClassVar, Self, get_args
 lazy import pkgutil
 
+import numpy as np
 from pydantic import ConfigDict, JsonValue, field_validator, model_serializer, model_validator
 
 from bostrat.errors import BostratError, SpecError, remedy
@@ -24,6 +25,14 @@ class Trait(enum.Enum):
     COST = "a declared cost"
     SAFETY = "safety limits"
     COMPARED = "an objective that is judged by comparison"
+    FORMULA = "an outcome that is a formula"
+    SCALE = "an outcome that is binary, or has bounds or a log scale"
+    HUNCH = "a default with a confidence"
+    CONTEXT = "a context parameter"
+    TOLERANCE = "a parameter with a tolerance"
+    WEIGHTS = "weighted objectives"
+    EXPLORE = "the goal of exploring"
+    STOCK = "batch constraints"
 
     @classmethod
     def of(cls, problem: Problem) -> frozenset[Trait]:
@@ -37,8 +46,28 @@ class Trait(enum.Enum):
             cls.COST: problem.cost is not None,
             cls.SAFETY: problem.safety is not None,
             cls.COMPARED: problem.compared,
+            cls.FORMULA: any(name in problem.formulas for name in problem.criteria),
+            cls.SCALE: any(np.isfinite(problem.all_outcomes[name].limits).any() for name in problem.criteria),
+            cls.HUNCH: any(problem.parameters[name].confidence for name in problem.hunches),
+            cls.CONTEXT: bool(problem.contexts),
+            cls.TOLERANCE: bool(problem.tolerances),
+            cls.WEIGHTS: problem.is_weighted,
+            cls.EXPLORE: problem.explores,
+            cls.STOCK: bool(problem.batch_constraints),
         }
         return frozenset(trait for trait, holds in present.items() if holds)
+
+
+DECLARED = (
+    Trait.SCALE,
+    Trait.HUNCH,
+    Trait.CONTEXT,
+    Trait.TOLERANCE,
+    Trait.WEIGHTS,
+    Trait.EXPLORE,
+    Trait.STOCK,
+)
+"""The traits that an acquisition or a generator serves only if it says so."""
 
 
 class Part(Spec):
@@ -49,6 +78,7 @@ class Part(Spec):
     Attributes:
         refuses: The traits of a problem that it cannot handle.
         requires: The traits that it cannot do without.
+        honours: Those of the traits in `DECLARED` that it allows for. It refuses the others.
         draws_globally: Whether it draws from the process's generators, which are then seeded. They
             always are for a part from outside.
         chooses_fidelity: Whether its points may lie below the target fidelity.
@@ -60,6 +90,7 @@ class Part(Spec):
 
     refuses: ClassVar[tuple[Trait, ...]] = ()
     requires: ClassVar[tuple[Trait, ...]] = ()
+    honours: ClassVar[tuple[Trait, ...]] = DECLARED
     draws_globally: ClassVar[bool] = False
     chooses_fidelity: ClassVar[bool] = False
     smooth: ClassVar[bool] = True
@@ -70,7 +101,8 @@ class Part(Spec):
     def objection(self, problem: Problem) -> str | None:
         """Why this part cannot serve `problem`, if it cannot."""
         traits = Trait.of(problem)
-        objections = [f"it cannot handle {trait.value}" for trait in self.refuses if trait in traits]
+        refused = (*self.refuses, *(trait for trait in DECLARED if trait not in self.honours))
+        objections = [f"it cannot handle {trait.value}" for trait in refused if trait in traits]
         objections += [f"it needs {trait.value}" for trait in self.requires if trait not in traits]
         return " and ".join(objections) or None
 

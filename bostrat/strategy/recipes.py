@@ -87,6 +87,8 @@ _RECIPES = (
     _acquisition("ehvi", "Expected hypervolume improvement (Emmerich et al. 2006)"),
     _acquisition("nehvi", "Hypervolume improvement over an uncertain front (Daulton et al. 2021)"),
     _acquisition("parego", "A random Chebyshev scalarisation per point (Knowles 2006)"),
+    _acquisition("desirability", "Improvement of weighted objectives (Derringer and Suich 1980)"),
+    _acquisition("explore", "The points that teach the model most (Cohn 1996)"),
     Recipe(
         "turbo",
         "Thompson sampling in trust regions (Eriksson et al. 2019)",

@@ -15,8 +15,8 @@ from bostrat.engine.job import Job
 from bostrat.problem import Ending, Params
 from bostrat.record.state import StudyState
 from bostrat.strategy import Compute, Strategy
-lazy from bostrat.engine import isolation, repeats
-lazy from bostrat.engine.analysis import cross_validation, predict, preferences, stopping
+lazy from bostrat.engine import ask, isolation
+lazy from bostrat.engine.analysis import cross_validation, optimum, predict, preferences, stopping
 lazy from bostrat.engine.analysis.outputs import Outputs
 lazy from bostrat.engine.propose import Proposal
 
@@ -47,6 +47,7 @@ class EngineClient:
             compute=compute,
             comparisons=tuple(state.comparisons),
             borrowed=state.borrowed,
+            queue=tuple(state.queue),
         )
         return cls(job, trusted)
 
@@ -62,18 +63,21 @@ class EngineClient:
             self._answers[question] = answer(self)
         return deepcopy(cast(Answer, self._answers[question]))
 
-    def propose(self, n: int) -> Proposal:
+    def propose(self, n: int, context: Params) -> Proposal:
         job = self.loaded
-        return repeats.propose_with_repeats(job, n)
+        return ask.answer(job, n, context)
 
-    def estimate(self, points: list[Params], outcomes: Sequence[str]) -> predict.Estimate:
+    def estimate(
+        self, points: list[Params], outcomes: Sequence[str], *, as_held: bool = False
+    ) -> predict.Estimate:
         if (job := self.loaded).problem.compared:
             return predict.utility(job, points)
-        return predict.estimate(self._outputs, points, outcomes)
+        return predict.estimate(self._outputs, points, outcomes, as_held=as_held)
 
-    def optimum(self, confidence: float) -> Params:
-        job = self.loaded
-        return predict.most_liked(job) if job.problem.compared else predict.optimum(self._outputs, confidence)
+    def optimum(self, confidence: float, context: Params) -> Params:
+        if (job := self.loaded).problem.compared:
+            return optimum.most_liked(job)
+        return optimum.optimum(self._outputs, confidence, context)
 
     def preference(self, ids: Sequence[int]) -> list[float]:
         job = self.loaded
@@ -108,7 +112,7 @@ def _import_engine() -> None:
     collecting = gc.isenabled()
     gc.disable()  # imports leave little garbage, and looking for it takes a fifth of their time
     try:
-        for module in ("repeats", "analysis.predict"):
+        for module in ("ask", "analysis.optimum"):
             importlib.import_module(f"bostrat.engine.{module}")
     finally:
         if collecting:

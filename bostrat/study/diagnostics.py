@@ -98,17 +98,22 @@ def diagnose(engine: EngineClient) -> Diagnosis:
     unsafe = tuple(_breaches(problem, trials))
     enough = sum(trial.status == "completed" for trial in trials) >= LEAST_RESULTS
     inspections = engine.inspect(LEAST_RESULTS) if enough else {}
-    if unchecked := [name for name in problem.objectives if name not in inspections]:
+    if not (
+        names := [name for name in problem.modelled_objectives if problem.all_outcomes[name].type != "binary"]
+    ):
+        return Diagnosis(None, "A model of passes and fails has no measurements to be checked against.")
+    if unchecked := [name for name in names if name not in inspections]:
         verdict = f"The model cannot be checked until {unchecked[0]} has {LEAST_RESULTS} results that differ."
         return Diagnosis(False if unsafe else None, verdict, unsafe, inspections)
     findings: list[Finding] = []
     for name, found in inspections.items():
         findings += [*_predictions(name, found), *_outliers(problem, name, found)]
         findings += _lengthscales(name, found)
-    for name in problem.objectives:
-        findings += [*_importance(name, inspections[name]), *_noise(problem, name, inspections[name])]
+    for name in names:
+        findings += _importance(name, inspections[name])
+        findings += _noise(problem, name, inspections[name]) if name in problem.objectives else ()
     findings += [*unsafe, *_other_model(engine.job.strategy)]
-    if len(problem.objectives) == 1 and inspections[name].informative:
+    if list(problem.objectives) == [name] and inspections[name].informative and not problem.explores:
         findings += _bounds(engine, inspections[name])
     findings.sort(key=lambda finding: not finding.needs_attention)
     many = any(len(found.outliers) > _TOLERATED_OUTLIERS * len(found.ids) for found in inspections.values())
@@ -178,7 +183,7 @@ def _predictions(name: str, found: Inspection) -> Iterator[Finding]:
 def _outliers(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:
     for trial, expected in found.outliers.items():
         value = f"{found.observed[found.ids == trial][0]:.4g}"
-        has = f"{value} for {name}" if name in problem.objectives else f"an excess of {value} over {name}"
+        has = f"{value} for {name}" if name in problem.all_outcomes else f"an excess of {value} over {name}"
         yield Finding(
             "odd",
             f"Trial {trial} has {has}, where its neighbours suggest {expected:.3g}. It may be a typo, a "
@@ -235,6 +240,7 @@ def _bounds(engine: EngineClient, found: Inspection) -> Iterator[Finding]:
     ((outcome, objective),) = problem.objectives.items()
     for best in recommend.best_points(engine, 1):
         matter = [name for name in best.params if found.importance.get(name, 0) >= _IDLE_SHARE]
+        matter = [name for name in matter if name not in problem.contexts]
         inward = {name: _inward(problem, name, best.params[name]) for name in matter}
         if steps := {name: value for name, value in inward.items() if value is not None}:
             points = [best.params, *(problem.space.moved(best.params, {name: steps[name]}) for name in steps)]

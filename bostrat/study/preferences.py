@@ -39,7 +39,7 @@ def favourite(engine: EngineClient) -> recommend.Point:
     """The point of the front with the highest learned utility."""
     if engine.job.problem.compared or not engine.job.comparisons:
         raise BostratError("a favourite needs comparisons of results with several objectives; see best()")
-    front = recommend.pareto(engine)
+    front = recommend.pareto(engine, {})
     return front[int(np.argmax(engine.preference([each.id for each in front if each.id is not None])))]
 
 

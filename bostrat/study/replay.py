@@ -91,7 +91,7 @@ def replay(record: str | os.PathLike[str], *, trust: bool = False, device: str |
         engine = EngineClient.of(state, strategy, compute, trust is True)
         recorded, points = (
             [*each.points, *(state.trials[repeat.id].params for repeat in each.repeats)]
-            for each in (ask, engine.propose(ask.n))
+            for each in (ask, engine.propose(ask.n, ask.context))
         )
         changed |= then.changes_to(Environment.current(compute, engine.loaded.strategy.import_paths))
         if points != recorded:

@@ -1,5 +1,6 @@
 """A study: asking, telling, and the answers that need a model."""
 
+import functools
 import os
 import secrets
 from collections.abc import Iterable, Mapping
@@ -13,6 +14,8 @@ lazy from botorch.models.model import Model
 
 from bostrat.errors import BostratError, SpaceExhausted, logger
 from bostrat.problem import Ending, Execution, Problem, Trial
+from bostrat.problem.context import expected_context, read_context
+from bostrat.problem.results import Result, read_notes, read_result, valid_text
 from bostrat.problem.rows import Row, as_rows, batch_size
 from bostrat.problem.stopping_rules import Confirmation
 from bostrat.problem.trials import is_comparable
@@ -21,8 +24,11 @@ from bostrat.record.amend import amendment
 from bostrat.record.changes import (
     add_event,
     borrow_event,
+    enqueue_event,
     find_trial,
     lent_rows,
+    note_event,
+    observed_settings,
     retry_event,
     tell_event,
     told_result,
@@ -98,11 +104,13 @@ class Study(StudyView):
         study._compute = _resumed_compute(study._state, {"device": device} if device else {})
         return study
 
-    def ask(self, n: int = 1) -> list[Trial]:
-        """Suggest points to evaluate, allowing for those that are pending.
+    def ask(self, n: int = 1, *, context: Row | None = None) -> list[Trial]:
+        """Suggest points to evaluate, allowing for those that are pending. Queued settings come first.
 
         Args:
             n: How many. A finite space may have fewer left.
+            context: The value of each context parameter. One that is left out is expected to be as it last
+                was, and must be told with the result.
 
         Returns:
             The new trials, of which some may repeat earlier ones.
@@ -112,14 +120,23 @@ class Study(StudyView):
         """
         n = batch_size(n, "n")
         with self._store.asking():
-            while (trials := self._try_asking(n)) is None:
+            while (trials := self._try_asking(n, context)) is None:
                 logger.info("the study was amended during an ask, which starts again")
             return trials
+
+    def enqueue(self, rows: Rows) -> None:
+        """Have the next asks give these settings, all or none.
+
+        Args:
+            rows: A dict of settings, several, or a DataFrame. Any setting that is left out is chosen.
+        """
+        with self._store.writing() as state, located("rows"):
+            self._record(enqueue_event(state.problem, as_rows(rows)))
 
     def tell(
         self,
         trial: Trial | int,
-        result: float | Mapping[str, Any],
+        result: float | str | Mapping[str, Any],
         *,
         noise: float | Mapping[str, float] | None = None,
         correction: bool = False,
@@ -127,23 +144,42 @@ class Study(StudyView):
         partial: bool = False,
         execution: Execution | None = None,
         source: str | None = None,
+        notes: str | Mapping[str, Any] | None = None,
+        overrule: bool = False,
     ) -> None:
         """Report a trial's result. Telling the same again changes nothing.
 
         Args:
             trial: The trial, or its id.
-            result: A dict of outcomes, or a number if there is one. NaN or infinity fails the trial.
+            result: A dict of outcomes, or a number if there is one. NaN or infinity fails the trial. A
+                bound is written as "<0.1". Text under any other name is kept as a note.
             noise: This result's standard deviation, or a dict of them by outcome.
             correction: Whether it may replace a different result that was told before.
-            params: Any settings that were really used in place of the suggested ones.
+            params: Any settings that were really used in place of the suggested ones, and observed contexts.
             partial: Whether outcomes may be left for later.
             execution: Where and how long the trial ran, and its learning curve.
             source: Where the result came from. It is kept on the trial.
+            notes: Text to keep with the trial, or a dict of it by name.
+            overrule: Whether to record a value outside its outcome's bounds.
         """
         with self._store.writing() as state:
-            current = find_trial(state, trial)
-            told = told_result(state.problem, current, result, noise, partial=partial, correction=correction)
-            self._record(tell_event(state.problem, current, told, correction, params, execution, source))
+            problem, current = state.problem, find_trial(state, trial)
+            told = told_result(
+                problem, current, result, noise, partial=partial, correction=correction, overrule=overrule
+            )
+            told = told.model_copy(update={"notes": told.notes | read_notes(notes)})
+            params = params if told.failure else observed_settings(problem, current, result, params)
+            self._record(tell_event(problem, current, told, correction, params, execution, source))
+
+    def note(self, trial: Trial | int, notes: str | Mapping[str, Any]) -> None:
+        """Keep some text with a trial.
+
+        Args:
+            trial: The trial, or its id.
+            notes: The text, or a dict of it by name. It replaces any note of the same name.
+        """
+        with self._store.writing() as state:
+            self._record(note_event(find_trial(state, trial), read_notes(notes)))
 
     def fail(
         self,
@@ -155,6 +191,7 @@ class Study(StudyView):
         params: Row | None = None,
         execution: Execution | None = None,
         source: str | None = None,
+        measured: Mapping[str, Any] | None = None,
     ) -> None:
         """Report that a trial gave no result.
 
@@ -166,10 +203,12 @@ class Study(StudyView):
             params: Any settings that were really used in place of the suggested ones.
             execution: Where and how long the trial ran, and its learning curve.
             source: Where the report came from. It is kept on the trial.
+            measured: Whatever it did show, such as `{"seconds": ">600"}`. The model learns from a bound.
         """
-        text = str(reason).encode(errors="backslashreplace").decode()  # file names may not be valid Unicode
         with self._store.writing() as state:
-            current, failure = find_trial(state, trial), events.Result(failure=text, learn=learn)
+            problem, current = state.problem, find_trial(state, trial)
+            shown = read_result(problem, measured, optional=problem.measured) if measured else Result()
+            failure = shown.model_copy(update={"failure": valid_text(reason), "learn": learn})
             self._record(tell_event(state.problem, current, failure, correction, params, execution, source))
 
     def stop(self, trial: Trial | int, execution: Execution, *, correction: bool = False) -> None:
@@ -181,7 +220,7 @@ class Study(StudyView):
             correction: Whether it may replace a different result that was told before.
         """
         with self._store.writing() as state:
-            current, stopped = find_trial(state, trial), events.Result(stopped=True)
+            current, stopped = find_trial(state, trial), Result(stopped=True)
             self._record(tell_event(state.problem, current, stopped, correction, execution=execution))
 
     def cancel(self, trial: Trial | int) -> None:
@@ -208,13 +247,16 @@ class Study(StudyView):
             self._record(retry := retry_event(state, trials))
             return copies(map(state.trial, retry.ids)) if retry else []
 
-    def add(self, rows: Rows, *, partial: bool = False, source: str | None = None) -> list[Trial]:
+    def add(
+        self, rows: Rows, *, partial: bool = False, source: str | None = None, overrule: bool = False
+    ) -> list[Trial]:
         """Add earlier results, all or none. They do not count against the budget.
 
         Args:
             rows: Dicts, or a DataFrame, with a column per parameter and outcome.
             partial: Whether a blank outcome is only missing. If not, it is a failure.
             source: Where they came from. It is kept on each trial.
+            overrule: Whether to record values outside their outcomes' bounds.
 
         Returns:
             The new trials.
@@ -224,7 +266,7 @@ class Study(StudyView):
         with self._store.writing() as state:
             first_id = len(state.trials)
             with located("rows"):
-                add = add_event(state, listed, partial=partial, source=source)
+                add = add_event(state, listed, partial=partial, source=source, overrule=overrule)
             self._record(add)
             return copies(state.trials[first_id:])
 
@@ -334,19 +376,29 @@ class Study(StudyView):
         """The changes made inside are recorded together, or not at all. Other writers wait meanwhile."""
         return self._store.transaction()
 
-    def best(self, *, evaluated: bool = True) -> recommend.Recommendation[float]:
+    def best(self, *, evaluated: bool = True, context: Row | None = None) -> recommend.Recommendation[Any]:
         """The best point, with `notes` and `warnings` on whatever speaks against it.
+
+        Its values are numbers or, with weighted objectives, dicts by objective.
 
         Args:
             evaluated: Choose among the settings that have been tried; if false, anywhere, by the model.
+            context: The value of each context parameter to answer for. By default it is the latest.
         """
-        question = f"best {evaluated}"
-        found = self._engine().recalled(question, lambda engine: recommend.best(engine, evaluated=evaluated))
+        given = read_context(self.problem, context)
+        answer = functools.partial(recommend.best, evaluated=evaluated, given=given)
+        found = self._engine().recalled(f"best {evaluated} {given}", answer)
         return replace(found, warnings=self._warnings() if evaluated else self.diagnose().warnings)
 
-    def pareto(self) -> list[recommend.Recommendation[dict[str, float]]]:
-        """The feasible evaluated points that no other beats on every objective."""
-        front, warnings = self._engine().recalled("front", recommend.pareto), self._warnings()
+    def pareto(self, *, context: Row | None = None) -> list[recommend.Recommendation[dict[str, float]]]:
+        """The feasible evaluated points that no other beats on every objective. If you explore, that is all.
+
+        Args:
+            context: The value of each context parameter to answer for. By default it is the latest.
+        """
+        given = read_context(self.problem, context)
+        front = self._engine().recalled(f"front {given}", functools.partial(recommend.pareto, given=given))
+        warnings = self._warnings()
         return [replace(point, warnings=warnings) for point in front]
 
     def favourite(self) -> recommend.Recommendation[dict[str, float]]:
@@ -365,16 +417,18 @@ class Study(StudyView):
         """What the model expects at some settings.
 
         Args:
-            rows: Dicts, or a DataFrame, with a column per parameter. An omitted fidelity is at its target.
+            rows: Dicts, or a DataFrame, with a column per parameter. An omitted fidelity is at its target,
+                and an omitted context as it last was.
 
         Returns:
             A row for each. Every outcome has a column `NAME`, and its 95% interval in `NAME_low` and
             `NAME_high`.
         """
-        problem = self.problem
+        problem, engine = self.problem, self._engine()
+        implied = problem.fidelities | expected_context(problem, engine.job.trials, {})
         with located("rows"):
-            points = problem.space.accept_rows({**problem.fidelities, **row} for row in as_rows(rows))
-        predictions = recommend.predict(self._engine(), points)
+            points = problem.space.accept_rows({**implied, **row} for row in as_rows(rows))
+        predictions = recommend.predict(engine, points)
         return predictions.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else predictions
 
     def model(self) -> Model:
@@ -418,12 +472,13 @@ class Study(StudyView):
             self._client = engine
         return self._client
 
-    def _try_asking(self, n: int) -> list[Trial] | None:
+    def _try_asking(self, n: int, context: Row | None) -> list[Trial] | None:
         """`None` if an amendment landed meanwhile, as the points may break it."""
         with self._store.reading() as state:
             seen, choice = state.events, _next_choice(state, n)
             engine = EngineClient.of(state, choice.strategy, self._compute, self._trusted)
-        proposal = engine.propose(n)
+        given = read_context(engine.job.problem, context)
+        proposal = engine.propose(n, given)
         choice = choice.model_copy(update={"strategy": engine.loaded.strategy})  # with its plug-ins' defaults
         environment = Environment.current(self._compute, choice.strategy.import_paths)
         with self._store.writing() as state:
@@ -440,6 +495,9 @@ class Study(StudyView):
                 first_id=len(state.trials),
                 points=proposal.points,
                 tags=proposal.tags if any(proposal.tags) else [],
+                context=given,
+                dequeued=proposal.dequeued,
+                whys=proposal.whys,
                 repeats=proposal.repeats,
                 state=proposal.state,
                 fallbacks=proposal.fallbacks,

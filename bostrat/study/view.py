@@ -7,7 +7,8 @@ from pathlib import Path
 lazy import pandas as pd
 
 from bostrat.display import Text, html_table
-from bostrat.problem import Comparison, Ending, Problem, Trial
+from bostrat.problem import Comparison, Ending, Params, Problem, Trial
+from bostrat.problem.knowledge import declarations
 from bostrat.problem.trials import budgeted, costs
 from bostrat.record.changes import find_trial
 from bostrat.record.events import Evaluation
@@ -105,6 +106,11 @@ class StudyView:
             return copies(state.trials[trial_id] for trial_id in sorted(state.pending))
 
     @property
+    def queue(self) -> list[Params]:
+        """The settings that the next asks will give: the defaults, those of `start`, and those queued."""
+        return [dict(each.params) for each in self._state.queue]
+
+    @property
     def budget_used(self) -> int:
         """The asked trials, pending, failed and stopped included, but not the added or cancelled ones."""
         return self._state.budget_used
@@ -125,11 +131,15 @@ class StudyView:
             return copies([find_trial(state, trial)])[0]
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per trial, in the user's units."""
+        """A row per trial, in the user's units. A result that is a bound is text, such as "<0.1"."""
         problem, trials = self.problem, self.trials
-        rows = [{"id": trial.id, "status": trial.label, **trial.params, **trial.values} for trial in trials]
-        columns = dict.fromkeys(["id", "status", *problem.parameters, *problem.outcomes])
+        rows = [
+            trial.notes | {"id": trial.id, "status": trial.label} | trial.params | _results(trial)
+            for trial in trials
+        ]
+        columns = dict.fromkeys(["id", "status", *problem.parameters, *problem.all_outcomes])
         columns |= dict.fromkeys(name for trial in trials for name in trial.values)
+        columns |= dict.fromkeys(name for trial in trials for name in trial.notes)
         return pd.DataFrame(rows, columns=list(columns))
 
     def explain(self) -> str:
@@ -140,6 +150,8 @@ class StudyView:
             ]
             amendments = [f"  before trial {first}: {change}" for first, change in state.amendments]
             lines = [str(state.choice), *(["History:", *changes] if len(changes) > 1 else [])]
+            known = [f"  {sentence}" for sentence in declarations(state.problem)]
+            lines += ["What you know:", *known] if known else []
             return Text("\n".join([*lines, *(["Amendments:", *amendments] if amendments else [])]))
 
     def overview(self) -> list[tuple[str, str]]:
@@ -161,6 +173,10 @@ class StudyView:
             return state
 
 
+def _results(trial: Trial) -> dict[str, float | str]:
+    return trial.values | {name: f"{side}{trial.values[name]!r}" for name, side in trial.censored.items()}
+
+
 def copies(trials: Iterable[Trial]) -> list[Trial]:
     """What users get is theirs to change."""
     return [
@@ -168,6 +184,9 @@ def copies(trials: Iterable[Trial]) -> list[Trial]:
             trial,
             params=dict(trial.params),
             values=dict(trial.values),
+            censored=dict(trial.censored),
+            typed=dict(trial.typed),
+            notes=dict(trial.notes),
             suggested=trial.suggested and dict(trial.suggested),
             former=trial.former and tuple(copies(trial.former)),
         )

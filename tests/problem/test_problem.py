@@ -95,4 +95,4 @@ def test_a_table_keeps_its_distinct_allowed_rows():
 
 def test_outcomes_are_objectives_then_constraints_then_cost():
     problem = Problem.from_dict(BASE | {"outcome_constraints": "1 <= `mass (g)` * x <= 2", "cost": "seconds"})
-    assert problem.outcomes == ("loss", "mass (g)", "seconds")
+    assert problem.measured == ("loss", "mass (g)", "seconds")

@@ -1,6 +1,7 @@
 """From a part to a score that honours outcome constraints and avoids failures."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from botorch.acquisition.acquisition import AcquisitionFunction, OneShotAcquisit
 from botorch.sampling import SobolQMCNormalSampler
 from torch import Tensor
 
+from bostrat.engine import hunch
 from bostrat.engine.internals import gives_logarithms, log_standard_improvement
 from bostrat.engine.models.cost import log_cost_of, share_left
+from bostrat.engine.models.views import Averaged
 from bostrat.engine.optim.gradient import Function
 from bostrat.engine.optim.score import Score
 from bostrat.engine.step import Step
@@ -43,6 +46,11 @@ def acquire(surrogate: Surrogate, step: Step, acquisition: Acquisition | None = 
         score = score.weighted(log_feasibility)
     if surrogate.failures is not None:
         score = score.weighted(lambda X: surrogate.log_success(X).sum(-1))
+    if step.problem.hunches and not step.problem.explores:
+        power = hunch.power(step)
+        score = score.weighted(lambda X: power * hunch.log_prior(step, X).mean(-1))
+    if isinstance(surrogate.model, Averaged):
+        score = replace(score, instead=surrogate.model.most_telling)
     return score
 
 

@@ -23,13 +23,10 @@ _BASELINE = 4
 def learned_utility(samples: int, surrogate: Surrogate, step: Step) -> Score:
     if (preferences := step.cached("preferences", lambda: PreferenceModel.fit(step))) is None:
         return ParEGO().build(surrogate, step)
-    m, rows = surrogate.goal.num_objectives, surrogate.feasible_rows
-    transforms = surrogate.transforms[:m]  # linear, as there are several objectives
-    shift = step.tensor([each.shift * each.unit for each in transforms])
-    scale = step.tensor([each.scale * each.unit for each in transforms])
+    rows = surrogate.feasible_rows
 
     def utility(outputs: Tensor, X: Tensor | None = None) -> Tensor:
-        return preferences.mean(preferences.scaled(outputs[..., :m] * scale + shift))
+        return preferences.mean(preferences.scaled(surrogate.utilities_in_units(step, outputs)))
 
     def expected(X: Tensor) -> Tensor:
         return utility(surrogate.objectives.marginals(X[:, 0])[0])

@@ -29,6 +29,8 @@ def improvement(part: Improvement, surrogate: Surrogate, step: Step) -> Score:
     if goal.has_target:
         is_pi = part.name == "pi"
         return Score(lambda X: log_target_improvement(*model.marginals(X[:, 0]), goal.targets, -best, is_pi))
+    if part.name == "logei" and goal.ceilings.isfinite().any():
+        return Score(lambda X: log_expected_improvement(goal, *model.marginals(X[:, 0]), best))
     return Score(_IMPROVEMENTS[part.name](model, best_f=best), log=part.name != "ei")
 
 
@@ -51,7 +53,10 @@ def log_expected_improvement(goal: Goal, mean: Tensor, std: Tensor, best: Tensor
     """Of the utility of a normal with this `b × 1` mean and standard deviation, over the utility `best`."""
     if goal.has_target:
         return log_target_improvement(mean, std, goal.targets, -best, probability=False)
-    return (log_improvement((mean - best) / std) + std.log())[:, 0]
+    gain = log_improvement((mean - best) / std)
+    if best < goal.ceilings[0] < torch.inf:  # nothing is gained beyond it
+        gain = logdiffexp(torch.minimum(log_improvement((mean - goal.ceilings[0]) / std), gain - 1e-9), gain)
+    return (gain + std.log())[:, 0]
 
 
 def log_noise_discount(std: Tensor, noise: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ def _order(fit: Fit) -> Array:
     trials, order = fit.step.data.history, np.linspace(0, 1, len(fit.data))
     added = np.array([each < len(trials) and trials[each].added for each in fit.data.ids])
     if (count := added.sum()) >= _LEAST_SORTED:
-        names, rows = fit.step.problem.outcomes, [trials[each].values for each in fit.data.ids[added]]
+        names, rows = fit.step.problem.measured, [trials[each].values for each in fit.data.ids[added]]
         results = np.array([[row.get(name, np.nan) for name in names] for row in rows])
         steps = np.diff(np.hstack([results, fit.data.X[added]]), axis=0).T
         length = max(count // 2, _LEAST_SORTED - 1)

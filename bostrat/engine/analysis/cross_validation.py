@@ -84,7 +84,9 @@ def _inspect(output: Output, rows: Array) -> Inspection:
     seen = np.searchsorted(fit.data.ids, data.ids[~outlying])
     mean[~outlying], std[~outlying] = (each[seen, 0].numpy(force=True) for each in gp.leave_one_out())
     quantiles = mean + np.outer(stats.norm.ppf([0.025, 0.5, 0.975]), std)
-    low, predicted, high = np.sort(sign * transform.inverse(quantiles), axis=0)
+    low, predicted, high = np.sort(
+        sign * transform.inverse(quantiles).clip(*data.outcome.scale.limits), axis=0
+    )
     y, fitted = replace(transform, clip=(-np.inf, np.inf))(data.outcome.values), fit.marginals(data.X)[0]
     y[~outlying] = transform(data.outcome.values[~outlying])
     baseline = stats.norm.logpdf(y, y[~outlying].mean(), y[~outlying].std() or 1.0)
@@ -109,7 +111,7 @@ def _inspect(output: Output, rows: Array) -> Inspection:
         rank_correlation=float(np.nan_to_num(stats.spearmanr(y[~outlying], mean[~outlying]).statistic)),
         lead=lead_over_nothing(fit),
         drifts=drifting,
-        smoothed=sign * transform.inverse(fitted),
+        smoothed=sign * transform.inverse(fitted).clip(*data.outcome.scale.limits),
         noise=_noise_near_best(output),
         outliers={trial: sign * expected for trial, expected in outliers.items() if trial not in refuted},
         refuted=refuted,

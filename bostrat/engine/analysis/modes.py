@@ -59,7 +59,12 @@ def find_modes(step: Step, data: Observations, inputs: Array | None = None) -> l
     """Those that matter, likeliest first. `inputs` stand in for the settings."""
     outcome, rows = data.outcome, data.sample(SCREENED_ROWS)
     typical, inputs = _spread_out(data.X), data.X if inputs is None else inputs
-    transforms = unbounded_transforms(outcome.values, data.X, outcome.role, outcome.typical_noise, typical)
+    if outcome.scale.link:
+        transforms = outcome.transforms(data.X, allowed=False)
+    else:
+        transforms = unbounded_transforms(
+            outcome.values, data.X, outcome.role, outcome.typical_noise, typical
+        )
     fidelities = inputs[:, : step.space.width][:, step.domain.fidelity]
     stretches = _STRETCHES if fidelities.std(axis=0).any() else (0.0,)
     starts = Density(step, data, inputs, []).starts[: 1 + np.isnan(outcome.std).any()]
@@ -95,6 +100,7 @@ def _climbed(step: Step, data: Observations, starts: Sequence[Mode], inputs: Arr
     """The mode near each start, likeliest first, less those that hardly matter."""
     # Or a scale could win merely by magnifying a converged cluster.
     modes, resolution = [], _RESOLUTION * data.outcome.values.clip(*starts[0].transform.clip).std()
+    resolution *= data.outcome.scale.link is None
     for stretch in dict.fromkeys(start.stretch for start in starts):
         batch = [start for start in starts if start.stretch == stretch]
         density = replace(density_of(step, data, batch, inputs), resolution=resolution)

@@ -33,7 +33,7 @@ def _without_peaks(whole: Fit) -> Fit:
     data, transform = whole.data, whole.modes[0].transform
     values, spread = data.outcome.values, stats.iqr(data.outcome.values, scale="normal")
     missed = np.abs(values - transform.inverse(whole.gp.fitted[:, 0].numpy(force=True))) > _MATERIAL * spread
-    missed &= _agreeing(data) & (data.ids >= 0)
+    missed &= _agreeing(data) & (data.ids >= 0) & data.outcome.measured
     if not missed.any() or len(data) - missed.sum() < LEAST_RESULTS:
         return whole
     outlying = np.flatnonzero(missed)[_judged(Fit.to(whole.step, data[~missed]), data[missed])[1]]

@@ -14,6 +14,7 @@ from bostrat.engine.analysis.modes import find_modes, refined
 from bostrat.engine.analysis.outliers import without_outliers
 from bostrat.engine.isolation import isolated
 from bostrat.engine.job import Job
+from bostrat.engine.models.censoring import uncensored
 from bostrat.engine.models.multitask import pooled_with_tasks
 from bostrat.engine.step import Step
 from bostrat.engine.training import OutcomeData, TrainingData, modelled, outcome_data
@@ -41,7 +42,7 @@ class Output:
 
     @property
     def exact(self) -> bool:
-        return self.noise is Noise.ABSENT
+        return self.noise is Noise.ABSENT and not self.data.outcome.scale.is_binary
 
     @cached_property
     def rough(self) -> Fit:
@@ -98,7 +99,7 @@ class Output:
         """Whether the model, and not the measurement, should judge a setting that has been tried."""
         if self.noise is not Noise.UNTESTED:
             return self.noise is Noise.PRESENT
-        varied = len(np.unique(self.data.outcome.values)) > 2
+        varied = len(np.unique(self.data.outcome.values[self.data.outcome.measured])) > 2
         return varied and self.fit.chance_of_noise(NEGLIGIBLE_NOISE) > 0.5
 
     def _sampled(self, fit: Fit) -> Ensemble:
@@ -123,7 +124,9 @@ class Outputs:
     @cached_property
     def outcomes(self) -> dict[str, Output]:
         problem, found = self.step.problem, {}
-        for position, name in enumerate(problem.outcomes):
+        for position, name in enumerate(problem.all_outcomes):
+            if name in problem.formulas:
+                continue
             sign = problem.objectives[name].sign if name in problem.objectives else 1
             outcome = outcome_data(problem, self._trials, name, "linear", sign)
             found[name] = self._output(name, position, sign, outcome, [name])
@@ -131,16 +134,18 @@ class Outputs:
 
     @cached_property
     def objectives(self) -> list[Output]:
-        return [self.outcomes[name] for name in self.step.problem.objectives]
+        """The measured outcomes that the objectives rest on."""
+        return [self.outcomes[name] for name in self.step.problem.modelled_objectives]
 
     @cached_property
     def constraints(self) -> list[Output]:
-        """Each holds at 0 or below."""
+        """Those that name no formula. Each holds at 0 or below."""
         problem = self.step.problem
-        pairs = zip(problem.requirements, self._data.outcomes[len(problem.objectives) :], strict=True)
+        pairs = zip(problem.requirements, self._data.outcomes[len(problem.objectives) :], strict=False)
         return [
             self._output(each.text, position, 1, outcome, each.names)
-            for position, (each, outcome) in enumerate(pairs, len(problem.outcomes))
+            for position, (each, outcome) in enumerate(pairs, len(problem.all_outcomes))
+            if problem.formulas.keys().isdisjoint(each.names)
         ]
 
     @cached_property
@@ -156,12 +161,13 @@ class Outputs:
         self, name: str, position: int, sign: int, outcome: OutcomeData, uses: Sequence[str]
     ) -> Output:
         """`uses` names the outcomes, and any parameters, that it is worked out from."""
-        outcomes = [each for each in uses if each in self.step.problem.outcomes]
+        outcomes = [each for each in uses if each in self.step.problem.all_outcomes]
         ids = np.array([trial.id for trial in self._trials])
         noise = noise_of(self.step.problem, self.step.data.trials, outcomes)
         # Exact results are fitted with noise too, which takes the roughness that the kernel cannot.
         std = np.where(outcome.std == 0, np.nan, outcome.std) if noise is Noise.ABSENT else outcome.std
-        data = Observations(ids, self._data.X, replace(outcome, std=std), np.isin(ids, list(self._repeated)))
+        outcome = uncensored(self.step, self._data.X, replace(outcome, std=std), f"shown {position}")
+        data = Observations(ids, self._data.X, outcome, np.isin(ids, list(self._repeated)))
         rows = np.argsort(ids)
         rows = rows[outcome.present[rows]]
         if noise is not Noise.PRESENT:  # a repeat that agrees would leave no room for that

@@ -1,7 +1,7 @@
 """What the model predicts, in the user's units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,19 +12,19 @@ from torch import Tensor
 from bostrat.engine.analysis.density import Observations
 from bostrat.engine.analysis.outputs import Output, Outputs
 from bostrat.engine.analysis.preferences import learned
-from bostrat.engine.generators import eubo
 from bostrat.engine.isolation import isolated
 from bostrat.engine.job import Job
-from bostrat.engine.models.failure import FailureClassifier
 from bostrat.engine.models.safe_set import SafeSet
-from bostrat.engine.optim.score import Score, maximize
+from bostrat.engine.models.views import perturbed
 from bostrat.engine.step import Step
-from bostrat.errors import BostratError
 from bostrat.problem import Params
-from bostrat.problem.expression import Array
+from bostrat.problem.expression import Array, Expression
 from bostrat.problem.replicates import Noise, replicates, settings
 
-_CHUNK, _START_POINTS = 500, 5
+_CHUNK = 500
+_BAND = np.array([0.025, 0.5, 0.975])
+_DRAWS = 199
+"""How many equally likely values of each outcome a formula, or an average, is worked out from."""
 
 
 @dataclass(frozen=True)
@@ -43,111 +43,143 @@ class Estimate:
     """Per outcome, the trials that are left out, and what the other results suggest for them."""
 
 
-def estimate(outputs: Outputs, points: list[Params], outcomes: Sequence[str]) -> Estimate:
-    """An outcome that no result has is NaN."""
+def estimate(
+    outputs: Outputs, points: list[Params], outcomes: Sequence[str], *, as_held: bool = False
+) -> Estimate:
+    """An outcome that no result has is NaN. `as_held` gives the means over the parameters' tolerances."""
     outputs = outputs.covering(points)
-    step = outputs.step
+    step, problem = outputs.step, outputs.step.problem
     with isolated(step.job), torch.no_grad():
-        X, chosen = step.tensor(step.space.encode(points)), [outputs.outcomes[name] for name in outcomes]
-        low, centre, high = np.stack([_band(each, points, X) for each in chosen], axis=-1)
-        if step.problem.safety:
+        X = step.tensor(step.space.encode(points))
+        averaged = as_held and bool(problem.tolerances)
+        simulation = _Simulation(
+            outputs, perturbed(step, X) if averaged else X[:, None], None if averaged else points
+        )
+        low, centre, high = np.stack(
+            [
+                simulation.band(name)
+                if averaged or name in problem.formulas
+                else _quantiles(outputs.outcomes[name], X, _BAND, points)
+                for name in outcomes
+            ],
+            axis=-1,
+        )
+        if problem.safety:
             feasibility, noisy = SafeSet(step).chance(X.numpy(force=True)), True
         else:
-            logs = torch.cat([_log_feasibility(outputs, chunk) for chunk in X.split(_CHUNK)])
-            feasibility = logs.exp().numpy(force=True)
-            noisy = any(each.seems_noisy for each in outputs.constraints if len(each.data))
+            feasibility = simulation.feasibility()
+            named = problem.inputs_of(name for each in simulation.requirements for name in each.names)
+            judged = (*outputs.constraints, *(outputs.outcomes[name] for name in named))
+            noisy = any(each.seems_noisy for each in judged if len(each.data))
         outliers = [
-            {trial: each.sign * value for trial, value in each.fit.outliers.items()} if len(each.data) else {}
-            for each in chosen
+            {trial: each.sign * value for trial, value in each.fit.outliers.items()}
+            if each and len(each.data)
+            else {}
+            for each in map(outputs.outcomes.get, outcomes)
         ]
     return Estimate(centre, low, high, feasibility, noisy, outliers)
 
 
-def _band(output: Output, points: list[Params], X: Tensor) -> Array:
-    """`3 × len(X)`: the low, centre and high values."""
+class _Simulation:
+    """Equally likely values of the outcomes, at each of the `N × K × d` settings that `N` points may have.
+
+    Outcomes are independent of each other. One outcome errs alike at all of a point's settings, which lie
+    close. `points` are the user's settings, if `K` is 1.
+    """
+
+    def __init__(self, outputs: Outputs, X: Tensor, points: list[Params] | None) -> None:
+        self.outputs, self.X, self.points, self.problem = (
+            outputs,
+            X.flatten(end_dim=1),
+            points,
+            outputs.step.problem,
+        )
+        self.shape = (_DRAWS, *X.shape[:2])
+        pairs = zip(self.problem.requirements, self.problem.expanded_requirements, strict=True)
+        self.requirements = [whole for each, whole in pairs if self.problem.formulas.keys() & each.names]
+        self._columns: dict[str, Array] = {}
+
+    def band(self, name: str) -> Array:
+        """`3 × N`: the low, centre and high values of an outcome's mean over the settings."""
+        formula = self.problem.formulas.get(name) or Expression("name", value=name)
+        values = self._shaped(formula(self._read(formula.names))).mean(axis=-1)
+        band = np.nanquantile(np.where(np.isfinite(values), values, np.nan), _BAND, axis=0)
+        inputs = [self.outputs.outcomes[each] for each in self.problem.inputs_of([name])]
+        if self.points and not any(len(each.data) and each.seems_noisy for each in inputs):
+            return _around(_measured(self.outputs.step, name, self.points, ()), band, _BAND)
+        return np.asarray(band)
+
+    def feasibility(self) -> Array:
+        """The chance that the outcome constraints hold, at each of the `N` points."""
+        logs = torch.cat([log_feasibility(self.outputs, chunk) for chunk in self.X.split(_CHUNK)])
+        chance = logs.exp().numpy(force=True).reshape(self.shape[1:])
+        if met := [self._shaped(each.holds(self._read(each.names))) for each in self.requirements]:
+            chance = chance * np.all(met, axis=0).mean(axis=0)
+        return np.asarray(chance.mean(axis=-1))
+
+    def _shaped(self, values: Array) -> Array:
+        return np.broadcast_to(values, (_DRAWS, len(self.X))).reshape(self.shape)
+
+    def _read(self, names: Sequence[str]) -> dict[str, Array]:
+        space, shares = self.outputs.step.space, (np.arange(_DRAWS) + 0.5) / _DRAWS
+        for name in (name for name in names if name not in self._columns):
+            if output := self.outputs.outcomes.get(name):
+                draws = _quantiles(output, self.X, shares, self.points)
+                self._columns[name] = np.random.default_rng(output.position).permutation(draws)
+            elif self.points:
+                self._columns |= space.gather(self.points, [name])
+            else:
+                self._columns |= space.columns(self.X.numpy(force=True), [name], relaxed=True)
+        return self._columns
+
+
+def _quantiles(output: Output, X: Tensor, shares: Array, points: list[Params] | None) -> Array:
+    """`len(shares) × len(X)`, for shares that rise and are symmetric about a half."""
     if not len(output.data):
-        return np.full((3, len(X)), np.nan)
-    band = np.sort(output.sign * output.posterior.quantiles(X), axis=0)
+        return np.full((len(shares), len(X)), np.nan)
+    scale, step = output.data.outcome.scale, output.step
+    band = np.sort(output.sign * output.posterior.quantiles(X, shares.tolist()), axis=0)
     for peak in output.fit.peaks:
-        band[:, (X.numpy(force=True) == peak.X[0]).all(axis=1)] = _own_band(output, peak)[:, None]
-    if output.seems_noisy:
-        return band
-    name, completed = output.name, output.step.data.with_status("completed")
-    kept = (trial for trial in completed if name in trial.values and trial.id not in output.fit.outliers)
-    known = {settings(first.params): first.values[name] for first, *_ in replicates(kept)}
-    measured = np.array([known.get(settings(params), np.nan) for params in points])
-    if output.noise is Noise.ABSENT:
-        return np.where(np.isnan(measured), band, measured)
-    centre = np.where(np.isnan(measured), band[1], measured)
-    return np.stack([np.minimum(band[0], centre), centre, np.maximum(band[2], centre)])
+        band[:, (X.numpy(force=True) == peak.X[0]).all(axis=1)] = _own_band(output, peak, shares)[:, None]
+    if points and not (output.seems_noisy or (scale.is_binary and output.noise is not Noise.ABSENT)):
+        measured = _measured(step, output.name, points, output.fit.outliers)
+        exact = output.noise is Noise.ABSENT
+        band = np.where(np.isnan(measured), band, measured) if exact else _around(measured, band, shares)
+    return np.asarray(band.clip(*step.problem.all_outcomes[output.name].limits))
 
 
-def _own_band(output: Output, peak: Observations) -> Array:
+def _measured(step: Step, name: str, points: list[Params], outliers: Container[int]) -> Array:
+    """The result at each point; NaN where there is none, or only a bound."""
+    completed, inputs = step.data.with_status("completed"), step.problem.inputs_of([name])
+    kept = (each for each in completed if name in each.values and each.id not in outliers)
+    known = {
+        settings(first.params): first.values[name]
+        for first, *_ in replicates(each for each in kept if each.censored.keys().isdisjoint(inputs))
+    }
+    return np.array([known.get(settings(params), np.nan) for params in points])
+
+
+def _around(measured: Array, band: Array, shares: Array) -> Array:
+    """`band`, with each measurement as its median."""
+    side = np.sign(shares - 0.5)[:, None]
+    return np.where(np.isnan(measured), band, np.where(side * (band - measured) > 0, band, measured))
+
+
+def _own_band(output: Output, peak: Observations, shares: Array) -> Array:
     """From replicates alone, with the noise of the other results if that is larger than theirs."""
     mode, values = output.fit.modes[0], peak.outcome.values
     usual = np.sqrt(output.fit.noise(mode, peak.X)) / mode.transform.slope(values)
     std = max(np.where(np.isnan(peak.outcome.std), usual, peak.outcome.std).max(), values.std(ddof=1))
-    reach = stats.t.ppf(0.975, output.posterior.degrees) * std / math.sqrt(len(values))
-    return np.asarray(output.sign * values.mean() + reach * np.array([-1, 0, 1]))
+    reach = stats.t.ppf(shares, output.posterior.degrees) * std / math.sqrt(len(values))
+    return np.asarray(output.sign * values.mean() + reach)
 
 
-def _log_feasibility(outputs: Outputs, X: Tensor) -> Tensor:
+def log_feasibility(outputs: Outputs, X: Tensor) -> Tensor:
     """A constraint that was never measured has even odds."""
     total = torch.zeros_like(X[:, 0])
     for each in outputs.constraints:
         total = total + (each.posterior.log_chance_below(X, 0.0) if len(each.data) else math.log(0.5))
     return total
-
-
-def optimum(outputs: Outputs, confidence: float) -> Params:
-    """The allowed point with the best posterior mean among those likely enough to be feasible."""
-    with isolated(job := outputs.step.job):
-        step = Step(job)  # with a generator of its own, so that the answer does not depend on earlier ones
-        step.candidates.avoid(step.data.with_status("failed") + step.data.with_status("stopped"))
-        if job.problem.safety:
-            return _surest(step)
-        (output,), failures = outputs.objectives, FailureClassifier.fit(step)
-        leading, target = output.posterior.components[0], step.problem.objectives[output.name].target
-
-        def penalised_mean(X: Tensor) -> Tensor:
-            mean = output.posterior.marginals(leading, X[:, 0])[0].mean(-1)
-            value = mean if target is None else -(mean - float(leading.transform(target))).abs()
-            log_chance = _log_feasibility(outputs, X[:, 0])
-            if failures:
-                log_chance = log_chance + failures.log_probability(X[:, 0])
-            return value - 100 * (math.log(confidence) - log_chance).clamp_min(0)
-
-        score, tried = Score(penalised_mean), output.fit.data.X
-        start_points = tried[np.argsort(-score(step, tried), kind="stable")[:_START_POINTS]]
-        (found,) = maximize(step, score, step.search_bounds(), start_points, output.fit.lengthscale)
-        return _best_of(step, score, found)
-
-
-def _surest(step: Step) -> Params:
-    """The safe point with the best pessimistic bound."""
-    known = SafeSet(step)
-    safe, _ = known.survey()
-    if not len(safe := safe[step.candidates.is_new(safe)]):
-        raise BostratError("no point is known to be safe")
-    return step.space.decode(safe[[known.bound(safe, -1).argmax()]])[0] | step.problem.fidelities
-
-
-def most_liked(job: Job) -> Params:
-    """The allowed point with the highest learned utility."""
-    with learned(job) as preferences:
-        preferences.step.candidates.avoid(preferences.step.data.with_status("failed"))
-        score = Score(lambda X: preferences.mean(X[:, 0]))
-        found = eubo.search(preferences, score, eubo.favourites(preferences))
-        return _best_of(preferences.step, score, found)
-
-
-def _best_of(step: Step, score: Score, found: Array | None) -> Params:
-    """What the search found, unless a completed trial scores higher."""
-    known = step.data.inputs(trial for trial in step.data.with_status("completed") if trial.admissible)
-    X = np.vstack([known[step.domain.at_target(known)], *([] if found is None else [found])])
-    if not len(X):
-        raise BostratError("no point was found that meets the constraints")
-    return step.space.decode(X[[score(step, X).argmax()]])[0] | step.problem.fidelities
 
 
 def utility(job: Job, points: list[Params]) -> Estimate:

@@ -48,7 +48,9 @@ class OpenQuestions:
 
     def rechecks(self) -> list[Recheck]:
         """Those of the most pressing question. Call it inside `isolated`."""
-        exact = all(self.problem.noise_level(name) == 0 for name in self.problem.criteria)
+        exact = all(
+            self.problem.noise_level(name) == 0 for name in self.problem.inputs_of(self.problem.criteria)
+        )
         awaited = any(each.status == "pending" and each.repeat_of is not None for each in self.job.trials)
         if exact or awaited or (self._completed < LEAST_RESULTS and not self._target_is_unconfirmed):
             return []
@@ -87,6 +89,7 @@ class OpenQuestions:
             has_room = self.n > 1 and self._completed >= _SETTLED  # and a batch is long to wait for
             ripe = best.added or since >= _CHANCES or has_room or self._is_last_chance
             ripe = ripe and best.id not in found
+            ripe = ripe and name not in self.problem.formulas and name not in best.censored
             if not (ripe and self._is_lone(rows, column) and self._repeatable([best])):
                 continue
             due = self._is_due(f"doubted {name}", 0, about=best.id) or self._is_last_chance
@@ -118,7 +121,7 @@ class OpenQuestions:
         """Whether the model would pass over the best measurement."""
         objective = self.problem.objectives.get(output.name)
         rows = np.isin(fit.data.ids, [each.id for each in counting(self.problem, self._results)])
-        if objective is None or not rows.any():
+        if objective is None or not (rows := rows & fit.data.outcome.measured).any():
             return False
         predicted = fit.modes[0].transform.inverse(fit.marginals(fit.data.X[rows])[0])
         observed = fit.data.outcome.values[rows]

@@ -91,6 +91,8 @@ def _contrasting(step: Step, settings: Array, earlier: Array) -> Array:
 
 def _stand_in(step: Step) -> Acquisition | None:
     """An acquisition whose scores are quick and add up, if one serves the strategy's goal."""
+    if step.problem.explores or step.problem.is_weighted:
+        return step.strategy.acquisition
     if len(step.problem.objectives) == 1:
         return Improvement()
     return EHVI() if isinstance(step.strategy.acquisition, HypervolumeBased) else None

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from bostrat.engine.candidates import Candidate
 from bostrat.engine.domain import Box
 from bostrat.engine.fidelities import cheapest
+from bostrat.engine.hunch import leaning
 from bostrat.engine.models.related import related_tasks
 from bostrat.engine.optim.pools import OPTIONS, is_sampled_uniformly, spare_points, uniform_pool
 from bostrat.engine.optim.repair import linearise, smooth
@@ -50,6 +51,7 @@ def design_points(
         misses = 0
         for quantiles in islice(_checked_sequence(step), _SKIPS * count):
             X = space.snap(step.domain.place(quantiles[None], inside()))
+            X = space.snap(inside().clip(leaning(step, X))) if step.problem.hunches else X
             misses += 1
             if space.feasible(X)[0]:
                 misses = 0

@@ -1,8 +1,11 @@
 """What a trial is expected to cost."""
 
+from dataclasses import replace
+
 import numpy as np
 from torch import Tensor
 
+from bostrat.engine.models.censoring import uncensored
 from bostrat.engine.models.dense.fit import fit_dense
 from bostrat.engine.optim.gradient import Function
 from bostrat.engine.step import Step
@@ -29,11 +32,17 @@ def share_left(step: Step) -> float:
 def _fit_log_cost(step: Step) -> Function:
     problem = step.problem
     name = problem.measured_cost
-    if name and (completed := [each for each in step.data.with_status("completed") if name in each.values]):
+    known = (each for each in step.data.trials if each.status == "completed" or each.censored)
+    if name and (completed := [each for each in known if name in each.values]):
         trials = [completed[-1 - row] for row in thin(len(completed), step.strategy.model.fit_rows)]
         paid = np.array([trial.values[name] for trial in trials])
         logs = np.log(paid.clip(min=_OVERHEAD**2 * paid.max() or 1.0))
-        data = TrainingData("cost", step.data.inputs(trials), [OutcomeData.inferred(logs)])
+        X, timed_out = (
+            step.data.inputs(trials),
+            np.array([trial.censored.get(name) == ">" for trial in trials]),
+        )
+        outcome = uncensored(step, X, replace(OutcomeData.inferred(logs), sides=1 * timed_out), "cost")
+        data = TrainingData("cost", X, [outcome])
         gp, (transform,) = fit_dense(step.strategy.model, data, step)
 
         def log_mean(X: Tensor) -> Tensor:

@@ -54,7 +54,7 @@ def pooled_with_tasks(
         values, blank = np.concatenate([own.values, *lent]), (0, len(inputs) - len(X))
         projected = None if own.projected is None else np.pad(own.projected, blank)
         std = np.pad(own.std, blank, constant_values=np.nan)
-        pooled.append(replace(own, values=values, std=std, projected=projected))
+        pooled.append(replace(own, values=values, std=std, projected=projected, sides=None))
     return inputs, pooled
 
 
@@ -65,6 +65,9 @@ def _aligned(
     values = task.Y[:, column] if column < task.Y.shape[1] else np.full(len(task.X), np.nan)
     if min((present := ~np.isnan(values)).sum(), own.present.sum()) < 2:
         return np.full(len(values), np.nan)
+    if (link := own.scale.link) and not own.scale.is_binary:  # aligned on that scale, they stay in its range
+        linked = Related(task.X, np.where(present, link(values), np.nan)[:, None])
+        return link.inverse(_aligned(part, step, key, linked, 0, X, OutcomeData.inferred(link(own.values))))
     outcome = OutcomeData.inferred(values[present], own.role)
     gp, (transform,) = fit_dense(part, TrainingData(key, task.X[present], [outcome]), step)
     with torch.no_grad():

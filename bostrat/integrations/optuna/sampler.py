@@ -189,7 +189,7 @@ class BostratSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial, known: Translation, strategy: Strategy
     ) -> Suggestion:
         problem, seed = known.problem, self._seed_of(study)
-        shape = (study.study_name, tuple(known.space.axes), problem.space.width, problem.outcomes)
+        shape = (study.study_name, tuple(known.space.axes), problem.space.width, problem.measured)
         # Optuna wants a value even when a finite space has none left, so the best is then tried again.
         for asked in (problem, problem.model_copy(update={"repeats": True})):
             job = Job(

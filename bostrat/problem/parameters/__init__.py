@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bostrat.problem.parameters.base import BaseParameter, Params, is_number
+from bostrat.problem.parameters.base import BaseParameter, Params, is_number, scalar
 from bostrat.problem.parameters.fixed import Fixed
 from bostrat.problem.parameters.listed import Categorical, Ordinal
 from bostrat.problem.parameters.ranges import Integer, Real

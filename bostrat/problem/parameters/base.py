@@ -7,10 +7,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from decimal import Decimal
 from enum import Enum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import MISSING, BeforeValidator, Field, field_validator
 
 from bostrat.errors import SpecError
 from bostrat.problem.expression import Array
@@ -60,6 +60,28 @@ class BaseParameter(Spec):
 
     when: dict[str, Annotated[tuple[Value, ...], BeforeValidator(_listed), Field(min_length=1)]] = {}
     shared: bool = False
+    default: Any = MISSING
+    confidence: Literal["none", "low", "medium", "high"] | None = None
+    context: bool = False
+
+    @field_validator("default")
+    @classmethod
+    def _check_default(cls, default: Any) -> Any:
+        return default if default is MISSING else scalar(default)
+
+    @property
+    def has_default(self) -> bool:
+        """Whether a `default` is given. It may be null, where that is one of the values."""
+        return self.default is not MISSING
+
+    @property
+    def middle(self) -> Any:
+        """A middling value."""
+        return self.decode(self.at(np.array([0.5])))[0]
+
+    def declarations(self) -> list[str]:
+        """Return what its type lets the model know of it, in words that follow its name."""
+        return []
 
     @property
     def width(self) -> int:

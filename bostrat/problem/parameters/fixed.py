@@ -30,6 +30,8 @@ class Fixed(BaseParameter):
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
+        if self.has_default or self.confidence or self.context:
+            raise SpecError("a fixed parameter has only its `value`; remove default, confidence and context")
         if self.was:
             with located("was"):
                 if not self.was.knows(self.was.accept(self.value)):

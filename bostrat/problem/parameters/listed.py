@@ -111,6 +111,9 @@ class Ordinal(_Listed):
         fidelity: Marks the parameter as a fidelity, and gives the value that counts.
         when: The parameter exists only where each named parameter has one of the given values.
         shared: Whether every point of one batch has the same value.
+        default: Its usual value, which the first trial has.
+        confidence: How far the search leans towards the default. It is `medium` unless it is given.
+        context: Whether it is given or observed, and never chosen.
     """
 
     type: Literal["ordinal"] = "ordinal"
@@ -163,6 +166,9 @@ class Categorical(_Listed):
         descriptors: For each descriptor, a number per value, in the order of `values` or keyed by value.
         when: The parameter exists only where each named parameter has one of the given values.
         shared: Whether every point of one batch has the same value.
+        default: Its usual value, which the first trial has.
+        confidence: How far the search leans towards the default. It is `medium` unless it is given.
+        context: Whether it is given or observed, and never chosen.
     """
 
     type: Literal["categorical"] = "categorical"

@@ -136,12 +136,17 @@ class Real(_Range):
         log: Whether to search on a logarithmic scale, which needs positive bounds.
         step: The spacing of a grid that starts at the lower bound. Without it, any number may be suggested.
         fidelity: Marks the parameter as a fidelity, and gives the value that counts.
+        tolerance: The standard deviation with which it can be held, in its own units.
         when: The parameter exists only where each named parameter has one of the given values.
         shared: Whether every point of one batch has the same value.
+        default: Its usual value, which the first trial has.
+        confidence: How far the search leans towards the default. It is `medium` unless it is given.
+        context: Whether it is given or observed, and never chosen.
     """
 
     type: Literal["real"] = "real"
     step: Number | None = Field(None, gt=0)
+    tolerance: Number | None = Field(None, gt=0)
 
 
 class Integer(_Range):
@@ -154,6 +159,9 @@ class Integer(_Range):
         fidelity: Marks the parameter as a fidelity, and gives the value that counts.
         when: The parameter exists only where each named parameter has one of the given values.
         shared: Whether every point of one batch has the same value.
+        default: Its usual value, which the first trial has.
+        confidence: How far the search leans towards the default. It is `medium` unless it is given.
+        context: Whether it is given or observed, and never chosen.
     """
 
     type: Literal["integer"] = "integer"

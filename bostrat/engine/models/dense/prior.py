@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bostrat.problem import Categorical, Space
+from bostrat.problem import Categorical, Fixed, Space
 from bostrat.problem.expression import Array
 from bostrat.strategy.model import GPPrior, Model
 
@@ -39,10 +39,19 @@ class Prior:
         options, tasks = part.gp_prior, X.shape[1] - space.width
         scales = options.lengthscale_ratio, options.detail_share, options.outputscale, options.noise
         medians, variances = np.transpose(scales)
-        mode = math.sqrt(2) - 3 + math.log(len(space.free)) / 2  # of BoTorch's log-normal
+        mode = (
+            math.sqrt(2) - 3 + math.log(len(space.free.keys() | space.contexts)) / 2
+        )  # of BoTorch's log-normal
         lengthscales = np.full(space.width, mode)
-        for name, parameter in space.free.items():
-            if isinstance(parameter, Categorical):  # two values lie as far apart as two uniform numbers do
+        held = {
+            name: each.was
+            for name, each in space.parameters.items()
+            if isinstance(each, Fixed) and each.context
+        }
+        for name, parameter in (space.free | held).items():
+            if (
+                isinstance(parameter, Categorical) and parameter.size > 1
+            ):  # two values lie as far apart as two uniform numbers do
                 squared = 2 * parameter.levels().var(axis=0, ddof=1).sum()
                 lengthscales[space.blocks[name]] += math.log(6 * squared) / 2
         lengthscales = np.append(lengthscales, [math.log(options.task_lengthscale)] * tasks)
