@@ -21,6 +21,8 @@ COMMANDS = {
     "real": Command("quality.real", "one optimiser's runs on tables of real results"),
     "answers": Command("quality.answers.rates", "how often the best point, interval and verdict are right"),
     "recipes": Command("quality.recipes", "each recipe on a task that it is meant for"),
+    "hunch": Command("knowledge.hunch", "what a good default gains, and a bad one costs"),
+    "declarations": Command("knowledge.declarations", "what each thing that a user declares gains"),
     "latency": Command("speed.latency", "seconds for one ask, beside the peers"),
     "scale": Command("speed.scale", "time and memory on large problems"),
     "overhead": Command("speed.overhead", "starting up, and writing and reading a record"),

@@ -17,10 +17,10 @@ def slow_ask(monkeypatch):
     """Starts a study's ask and holds it inside the engine. Gives a function that lets it finish."""
     started, released = threading.Event(), threading.Event()
 
-    def held(engine, n, propose=EngineClient.propose):
+    def held(engine, n, context, propose=EngineClient.propose):
         started.set()
         assert released.wait(60)
-        return propose(engine, n)
+        return propose(engine, n, context)
 
     def start(study):
         monkeypatch.setattr(EngineClient, "propose", held)

@@ -89,8 +89,40 @@ SPACES = {
     ),
     "nothing feasible": ({"parameters": SQUARE, "outcome_constraints": ["load <= -0.5"]}, in_square),
     "target": ({"parameters": SQUARE, "objectives": {"loss": {"target": 0.2}}}, in_square),
+    "declared outcomes": (
+        {
+            "parameters": {"a": UNIT | {"default": 0.2}, "b": UNIT},
+            "outcomes": {"loss": {"bounds": [0, None]}, "load": {"log": True}, "fine": {"type": "binary"}},
+            "outcome_constraints": ["load <= 1.2", "fine"],
+            "start": [{"b": 0.5}],
+        },
+        in_square,
+    ),
+    "formula": (
+        {
+            "parameters": SQUARE,
+            "outcomes": {"total": {"formula": "loss + load * price"}, "price": {"formula": "1 + a"}},
+            "objectives": {"total": "minimize"},
+            "outcome_constraints": ["price <= 1.9"],
+        },
+        lambda p: in_square(p) and p["a"] <= 0.9 + 1e-12,
+    ),
+    "hunch, context and stock": (
+        {
+            "parameters": {
+                "a": UNIT | {"default": 0.2, "confidence": "high"},
+                "b": UNIT,
+                "c": UNIT | {"context": True},
+            },
+            "batch_constraints": ["mean(b) <= 0.3"],
+        },
+        lambda p: in_square(p) and p["c"] == 0.5,
+    ),
+    "tolerance": ({"parameters": {"a": UNIT | {"tolerance": 0.05}, "b": UNIT}}, in_square),
     "shared": ({"parameters": {"a": UNIT, "b": UNIT | {"shared": True}}}, in_square),
 }
+
+DECLARING = ("declared outcomes", "formula", "hunch, context and stock")
 
 # Each is a goal for `slope`, and the range of `a` that serves it. Without the goal, the best `a` is 1.
 GOALS = {
@@ -105,7 +137,8 @@ LATTICE = [{"a": (at + 0.5) / 13, "b": (at * 5 % 13 + 0.5) / 13} for at in range
 def evaluate(params):
     a, b = params["a"], params["b"]
     bias = (1 - params.get("epochs", 9) / 9) * a
-    return {"loss": (a - 0.3) ** 2 + math.sin(3 * b) / 4 + bias, "gain": a - b * b, "load": a + b * b}
+    loss = (a - 0.3) ** 2 + math.sin(3 * b) / 4 + bias
+    return {"loss": loss, "gain": a - b * b, "load": a + b * b, "fine": a < 0.8}
 
 
 def slope(params):
@@ -136,9 +169,13 @@ def problem_for(recipe, space, fields=None):
     fields = {"objectives": {"loss": "minimize"}, **(fields or SPACES[space][0])}
     if Trait.SEVERAL_OBJECTIVES in needs(recipe):
         fields["objectives"] = fields["objectives"] | {"gain": "maximize"}
+    if Trait.WEIGHTS in needs(recipe):
+        fields["objectives"] = fields["objectives"] | {"gain": {"goal": "maximize", "weight": 0.01}}
+    if Trait.EXPLORE in needs(recipe) and space != "target":
+        fields["objectives"] = dict.fromkeys(fields["objectives"], "explore")
     if Trait.COMPARED in needs(recipe) and "outcome_constraints" not in fields and space != "target":
         fields["objectives"] = {"loss": "compare"}
-    if Trait.SAFETY in needs(recipe) and space not in ("target", "nothing feasible"):
+    if Trait.SAFETY in needs(recipe) and space not in ("target", "nothing feasible", *DECLARING):
         fields = {"noise": "none"} | fields | ROOMY_SAFETY
     if recipe in ("ei-per-cost", "pbgi"):
         fields["cost"] = "1 + a"
@@ -187,7 +224,7 @@ def report(study, trial, beside):
     if study.problem.compared:
         study.compare(*sorted([trial, beside], key=lambda each: evaluate(each.params)["loss"]))
     else:
-        study.tell(trial.id, evaluate(trial.params))
+        study.tell(trial.id, evaluate(trial.params), params=dict.fromkeys(trial.assumed, 0.5))
 
 
 def ending(study, left):
@@ -231,6 +268,8 @@ def test_a_problem_is_served_or_refused_with_alternatives(recipe, space):
     assert all(SPACES[space][1](trial.params) for trial in study.trials)
     assert all(one.params != other.params for one, other in itertools.combinations(batch, 2))
     assert study.fallbacks == []
+    if study.problem.batch_constraints:
+        assert sum(trial.params["b"] for trial in batch) <= 0.9 + 1e-12
     if space == "shared":
         assert len({trial.params["b"] for trial in batch}) == 1
 

@@ -4,7 +4,7 @@ The folder, with its `oracle.py`, is not part of this repository.
 """
 
 import runpy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -55,6 +55,17 @@ def tables(folder: Path, track: str) -> list[Table]:
         Table(folder, name, each["domain"], track)
         for name, each in entries.items()
         if track in each["tracks"]
+    ]
+
+
+def siblings(table: Table) -> list[Table]:
+    """The other tables of its family that have the same space."""
+    entries = protocol(table.folder)["entries"](table.folder)
+    own = entries[table.name]
+    return [
+        replace(table, name=name)
+        for name, each in entries.items()
+        if each is not own and (each["family"], each["parameters"]) == (own["family"], own["parameters"])
     ]
 
 
