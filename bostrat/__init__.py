@@ -26,7 +26,7 @@ lazy from bostrat.run.worker.task import RunningTrial
 lazy from bostrat.strategy import Strategy, list_recipes, register_recipe
 lazy from bostrat.study import Study
 lazy from bostrat.study.diagnostics import Diagnosis
-lazy from bostrat.study.recommend import Recommendation
+lazy from bostrat.study.points import Recommendation
 lazy from bostrat.study.replay import Replay, replay
 
 __all__ = [

@@ -81,7 +81,7 @@ def bounds(declared: bool, seed: int) -> list[float]:
 
 
 def censoring(declared: bool, seed: int) -> list[float]:
-    """An impurity whose lowest fifth is below the limit of detection, which is otherwise typed as its value."""
+    """An impurity whose lowest fifth is below the limit of detection, which is otherwise its value."""
     (f, least), rng = surface(3, seed), np.random.default_rng(seed)
     limit = float(np.quantile(f(spread(3)), 0.2))
 

@@ -9,7 +9,7 @@ from bostrat.errors import BostratError
 from bostrat.problem import Params, Problem
 from bostrat.study import Study
 from bostrat.study.diagnostics import Diagnosis
-from bostrat.study.recommend import Recommendation
+from bostrat.study.points import Recommendation
 
 
 def recommendation(study: Study, *, evaluated: bool = True, warn: bool = True) -> Report:

@@ -13,7 +13,8 @@ from bostrat.engine.models.failure import FailureClassifier
 from bostrat.engine.models.fitted import FittedModel
 from bostrat.engine.models.outputs import fit_outputs
 from bostrat.engine.models.posterior import GaussianModel
-from bostrat.engine.models.views import Averaged, untransformed
+from bostrat.engine.models.tolerance import Averaged
+from bostrat.engine.models.views import untransformed
 from bostrat.engine.step import Step
 from bostrat.engine.training import TrainingData, modelled
 from bostrat.problem import Trial

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from bostrat.engine.models.scales import Scale
+from bostrat.engine.models.scales import Scale, residual_scale, sides_of
 from bostrat.engine.models.transforms import OutcomeTransform, Role, YeoJohnson, candidate_transforms
 from bostrat.engine.step import Step
 from bostrat.problem import Problem, Trial
@@ -20,7 +20,6 @@ from bostrat.problem.replicates import Noise, noise_of, replicates
 from bostrat.problem.trials import NOISE_SUFFIX, is_whole
 
 _BORROWED_DEGREES = 8
-_SIDES = {"<": -1, None: 0, ">": 1}
 
 
 @dataclass(frozen=True)
@@ -236,18 +235,9 @@ def outcome_data(
 ) -> OutcomeData:
     """The outcome `name` of each of `trials`, times `sign`."""
     values = np.array([trial.values.get(name, np.nan) for trial in trials])
-    scale, sides = Scale.of(problem.all_outcomes[name], sign), _sides(problem, trials, name, values)
+    scale, sides = Scale.of(problem.all_outcomes[name], sign), sides_of(problem, trials, name, values)
     std = _noise_stds(problem, trials, name)
     return OutcomeData(sign * values, std, role, _projected(trials), scale=scale, sides=sign * sides)
-
-
-def _sides(problem: Problem, trials: Sequence[Trial], name: str, values: Array) -> Array:
-    """A result on an end of its outcome's range is a bound too: it might have gone further if it could."""
-    low, high = problem.all_outcomes[name].limits
-    if problem.all_outcomes[name].type == "binary":
-        return np.where(values > 0.5, 1, -1)
-    told = np.array([_SIDES[trial.censored.get(name)] for trial in trials], dtype=int)
-    return np.where(told, told, 1 * (values >= high) - (values <= low))
 
 
 def _projected(trials: Sequence[Trial]) -> Array:
@@ -274,27 +264,7 @@ def _residuals(problem: Problem, trials: Sequence[Trial], requirement: Constrain
     residual = np.nan_to_num(residual, nan=largest, posinf=largest, neginf=largest)
     residual = np.where(requirement.holds(columns), residual.clip(max=0), residual)
     residual[missing] = np.nan
-    scale, sides = _scale_and_sides(problem, trials, requirement, columns)
+    scale, sides = residual_scale(problem, trials, requirement, columns)
     return OutcomeData(
         residual, np.sqrt(variance), "constraint", _projected(trials), scale=scale, sides=sides
     )
-
-
-def _scale_and_sides(
-    problem: Problem, trials: Sequence[Trial], requirement: Constraint, columns: dict[str, Array]
-) -> tuple[Scale, Array]:
-    """A limit on one outcome has its scale. Any residual is a bound if all the bounds in it agree."""
-    residual, (left, right) = requirement.residual, requirement.condition.operands
-    assert residual is not None
-    for own, other, direction in ((left, right, 1), (right, left, -1)):
-        if own.operation == "name" and not other.names:
-            scale = Scale.of(problem.all_outcomes[own.value], direction, -direction * float(other({})))
-            return scale, direction * _sides(problem, trials, own.value, columns[own.value])
-    pushes = [np.zeros(len(trials))]
-    for name in (name for name in requirement.names if name in problem.all_outcomes):
-        if problem.all_outcomes[name].type != "binary":
-            nudge = 1e-6 * _sides(problem, trials, name, columns[name]) * (np.abs(columns[name]) + 1e-6)
-            pushes.append(
-                np.nan_to_num(residual(columns | {name: columns[name] + nudge}) - residual(columns))
-            )
-    return Scale(), np.sign(pushes).max(axis=0) + np.sign(pushes).min(axis=0)

@@ -1,4 +1,4 @@
-"""Parameters that are given or observed, and never chosen. See docs/context.md."""
+"""Parameters that are given or observed, and never chosen. See docs/knowledge.md."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from bostrat.display import html_table
-from bostrat.errors import FieldPath, SpecError, remedy
+from bostrat.errors import SpecError, remedy
 from bostrat.limits import MAX_BATCH, MAX_CANDIDATES, MAX_OBJECTIVES, MAX_PARAMETERS
 from bostrat.problem.batch_constraints import BatchConstraint, parse_batch_constraints
 from bostrat.problem.constraints import Constraint
@@ -33,22 +33,17 @@ from bostrat.problem.starts import (
 )
 from bostrat.problem.stopping_rules import Stopping
 from bostrat.spec import Number, Spec, Whole, located
+lazy from bostrat.problem import consistency
 
 RESERVED_NAMES = ("id", "status")
 """Columns of the trial table."""
 NOISE_SUFFIX = "_sd"
 """A result's `loss_sd` is the standard deviation of its `loss`."""
 _STAND_IN = "(no objective)"
-_ONE_DIRECTION = "this needs one objective to minimise or maximise"
 
 
 def _texts(given: Any) -> Any:
     return [given] if isinstance(given, str) else () if given is None else given
-
-
-def _require_outcomes(field: str, given: Mapping[str, Any], outcomes: Iterable[str]) -> None:
-    if unknown := sorted(given.keys() - outcomes):
-        raise SpecError(f"unknown outcome; {remedy(unknown[0], outcomes)}", (field, unknown[0]))
 
 
 _PLAIN = Outcome.model_construct()
@@ -141,138 +136,9 @@ class Problem(Spec):
             return {**data, "candidates": space.accept_rows(rows)}
 
     @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        paths: dict[str, FieldPath] = dict.fromkeys(self.all_outcomes, ("outcome_constraints",))
-        paths |= {self.measured_cost: ("cost",)} if self.measured_cost else {}
-        paths |= {name: ("parameters", name) for name in self.parameters}
-        paths |= {name: ("outcomes", name) for name in self.outcomes}
-        paths |= {name: ("objectives", name) for name in self.objectives}
-        taken = {*RESERVED_NAMES, *({*self.objectives, *self.outcomes} & self.parameters.keys())}
-        for name, path in paths.items():
-            if not name.strip() or name in taken:
-                raise SpecError(f"the name {name!r} is blank or already in use; choose another", path)
-            if (
-                name.endswith(NOISE_SUFFIX)
-                and (outcome := name.removesuffix(NOISE_SUFFIX)) in self.all_outcomes
-            ):
-                raise SpecError(f"{name!r} is where a result gives the noise of {outcome!r}; rename it", path)
-        if not self.space.free.keys() - self.contexts:
-            raise SpecError("nothing can vary; at least one parameter needs two values", ("parameters",))
-        if not self.inputs_of(self.criteria):
-            message = (
-                "nothing is measured; an objective or an outcome constraint must depend on a measurement"
-            )
-            raise SpecError(message, ("objectives",))
-        if isinstance(self.noise, dict):
-            _require_outcomes("noise", self.noise, self.inputs_of(self.all_outcomes))
-        if self.cost_budget is not None and self.cost is None:
-            message = "a budget in cost needs `cost`: an expression or a measured outcome"
-            raise SpecError(message, ("cost_budget",))
+    def _check(self) -> Self:
+        consistency.check(self)
         return self
-
-    @model_validator(mode="after")
-    def _check_roles(self) -> Self:
-        for name, parameter in self.parameters.items():
-            if parameter.when and (parameter.shared or name in self.fidelities):
-                message = "a fidelity or a shared parameter cannot be conditional"
-                raise SpecError(message, ("parameters", name, "when"))
-            roles = parameter.when or parameter.shared or parameter.confidence or name in self.fidelities
-            if parameter.context and (roles or name in self.tolerances):
-                message = (
-                    "a context is not chosen, so it has no when, shared, confidence, fidelity or tolerance"
-                )
-                raise SpecError(message, ("parameters", name, "context"))
-        for name, target in self.fidelities.items():
-            if not (parameter := self.parameters[name]).offers(target):
-                message = f"{target!r} is not a value of {name}; did you mean {parameter.nearest(target)!r}?"
-                raise SpecError(message, ("parameters", name, "fidelity"))
-        return self
-
-    @model_validator(mode="after")
-    def _check_objectives(self) -> Self:
-        for name, objective in self.objectives.items():
-            with located("objectives", name):
-                if self.explores != (objective.goal == "explore"):
-                    raise SpecError("either every objective is `explore` or none is; limit this one instead")
-                if self.is_weighted and len(self.objectives) == 1:
-                    raise SpecError("a weight or an ideal needs several objectives; remove it")
-                if self.tolerances and objective.target is not None:
-                    miss = f"abs(`{name}` - {objective.target:g})"
-                    raise SpecError(f"under a tolerance, minimise an outcome with the formula {miss} instead")
-                for field in ("target", "reference", "ideal"):
-                    value, outcome = getattr(objective, field), self.all_outcomes[name]
-                    if outcome.log and value is not None and value <= 0:
-                        raise SpecError("it must be positive on a log scale", (field,))
-        return self
-
-    @model_validator(mode="after")
-    def _check_requests(self) -> Self:
-        _ = self.starts, self.batch_limits
-        return self
-
-    @model_validator(mode="after")
-    def _check_comparisons(self) -> Self:
-        if self.compared and (
-            len(self.all_outcomes) > 1 or self.outcomes or self.requirements or self.safety
-        ):
-            raise SpecError(
-                "an objective that is compared goes with no measured outcome; "
-                "to weigh measured objectives by comparison, give each its direction",
-                ("objectives",),
-            )
-        return self
-
-    @model_validator(mode="after")
-    def _check_stopping(self) -> Self:
-        rules = self.stopping
-        with located("stopping"):
-            for name in ("target", "confirm"):
-                if len(self.objectives) > 1 and getattr(rules, name) is not None:
-                    raise SpecError("this needs one objective", (name,))
-            if rules.modelled and (self.requirements or not self._has_one_direction):
-                raise SpecError(f"{_ONE_DIRECTION}, and no outcome constraint", (rules.modelled[0],))
-            if rules.modelled and (self.formulas or self.contexts or self.tolerances):
-                message = "this rule allows for no formula, context or tolerance; use `no_progress`"
-                raise SpecError(message, (rules.modelled[0],))
-            if self.explores and rules != Stopping(seconds=rules.seconds):
-                raise SpecError(
-                    "no result is better than another when you explore; use a budget or `seconds`"
-                )
-            if self.compared and rules != Stopping():
-                raise SpecError("an objective that is compared has no results to judge")
-            if rules.regret and self.budget is None:
-                raise SpecError("the risk is spread over the budget, so set one", ("regret",))
-            if rules.confirm and self.noise == "none":
-                raise SpecError("without noise a repeat tells nothing", ("confirm",))
-            if self.budget and rules.reserved >= self.budget:
-                raise SpecError(f"it would take {rules.reserved} evaluations of {self.budget}", ("confirm",))
-        return self
-
-    @model_validator(mode="after")
-    def _check_safety(self) -> Self:
-        if self.safety is None:
-            return self
-        if any(self.all_outcomes[name] != _PLAIN for name in self.criteria):
-            message = "safety limits rest on the prior that you declare, and on nothing else; remove this"
-            raise SpecError(message, ("outcomes",))
-        if inferred := [name for name in self.criteria if self.noise_level(name) is None]:
-            message = f"safety needs the noise of {inferred[0]!r}: none, or a standard deviation"
-            raise SpecError(message, ("noise",))
-        with located("safety"):
-            if not self._has_one_direction:
-                raise SpecError(_ONE_DIRECTION)
-            _ = self.limits, self.safety.starts(self.space)
-            _require_outcomes("prior", self.safety.prior, self.criteria)
-            for name in self.criteria:
-                with located("prior", name):
-                    if name not in self.safety.prior:
-                        raise SpecError("each outcome needs a deviation and a lengthscale")
-                    self.safety.prior[name].unit_lengthscales(self.space)
-        return self
-
-    @property
-    def _has_one_direction(self) -> bool:
-        return [each.goal for each in self.objectives.values()] in (["minimize"], ["maximize"])
 
     @property
     def is_limited(self) -> bool:

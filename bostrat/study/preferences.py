@@ -10,6 +10,7 @@ from bostrat.problem.front import merit, utilities
 from bostrat.problem.trials import counting, is_comparable
 from bostrat.study import recommend
 from bostrat.study.client import EngineClient
+from bostrat.study.points import Point
 
 _MAX_COMPARED = 40
 
@@ -35,7 +36,7 @@ def next_pair(engine: EngineClient) -> tuple[int, int]:
     return engine.best_pair(pairs)
 
 
-def favourite(engine: EngineClient) -> recommend.Point:
+def favourite(engine: EngineClient) -> Point:
     """The point of the front with the highest learned utility."""
     if engine.job.problem.compared or not engine.job.comparisons:
         raise BostratError("a favourite needs comparisons of results with several objectives; see best()")

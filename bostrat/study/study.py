@@ -39,6 +39,7 @@ from bostrat.spec import located
 from bostrat.strategy import Choice, Compute, Environment, Request, Situation, Strategy, choose, normalise
 from bostrat.study import diagnostics, preferences, recommend, stopping
 from bostrat.study.client import EngineClient
+from bostrat.study.points import Recommendation, is_model_free
 from bostrat.study.view import StudyView, copies
 lazy from bostrat.engine import exposed
 
@@ -376,7 +377,7 @@ class Study(StudyView):
         """The changes made inside are recorded together, or not at all. Other writers wait meanwhile."""
         return self._store.transaction()
 
-    def best(self, *, evaluated: bool = True, context: Row | None = None) -> recommend.Recommendation[Any]:
+    def best(self, *, evaluated: bool = True, context: Row | None = None) -> Recommendation[Any]:
         """The best point, with `notes` and `warnings` on whatever speaks against it.
 
         Its values are numbers or, with weighted objectives, dicts by objective.
@@ -390,7 +391,7 @@ class Study(StudyView):
         found = self._engine().recalled(f"best {evaluated} {given}", answer)
         return replace(found, warnings=self._warnings() if evaluated else self.diagnose().warnings)
 
-    def pareto(self, *, context: Row | None = None) -> list[recommend.Recommendation[dict[str, float]]]:
+    def pareto(self, *, context: Row | None = None) -> list[Recommendation[dict[str, float]]]:
         """The feasible evaluated points that no other beats on every objective. If you explore, that is all.
 
         Args:
@@ -401,7 +402,7 @@ class Study(StudyView):
         warnings = self._warnings()
         return [replace(point, warnings=warnings) for point in front]
 
-    def favourite(self) -> recommend.Recommendation[dict[str, float]]:
+    def favourite(self) -> Recommendation[dict[str, float]]:
         """The point of the front that your comparisons favour."""
         return preferences.favourite(self._engine())
 
@@ -462,7 +463,7 @@ class Study(StudyView):
 
     def _warnings(self) -> tuple[str, ...]:
         """For a choice among the trials, which exact results make without a model."""
-        return () if recommend.is_model_free(self._engine()) else self.diagnose().warnings
+        return () if is_model_free(self._engine()) else self.diagnose().warnings
 
     def _engine(self) -> EngineClient:
         """It is kept, with its fits and answers, until something changes."""

@@ -38,7 +38,7 @@ def test_the_search_aims_at_the_weights():
 
 
 def test_a_recipe_that_would_ignore_a_declaration_refuses_it():
-    with pytest.raises(bostrat.SpecError, match="weighted objectives. These can: auto, .*desirability"):
+    with pytest.raises(bostrat.SpecError, match=r"weighted objectives. These can: auto, .*desirability"):
         bostrat.Study(weighted(2).problem, "ehvi")
     with pytest.raises(bostrat.SpecError, match="a context parameter"):
         bostrat.Study(HUMID, "tpe")

@@ -13,7 +13,7 @@ from torch import Tensor
 from bostrat.engine import hunch
 from bostrat.engine.internals import gives_logarithms, log_standard_improvement
 from bostrat.engine.models.cost import log_cost_of, share_left
-from bostrat.engine.models.views import Averaged
+from bostrat.engine.models.tolerance import Averaged
 from bostrat.engine.optim.gradient import Function
 from bostrat.engine.optim.score import Score
 from bostrat.engine.step import Step

@@ -15,7 +15,7 @@ from bostrat.engine.analysis.preferences import learned
 from bostrat.engine.isolation import isolated
 from bostrat.engine.job import Job
 from bostrat.engine.models.safe_set import SafeSet
-from bostrat.engine.models.views import perturbed
+from bostrat.engine.models.tolerance import perturbed
 from bostrat.engine.step import Step
 from bostrat.problem import Params
 from bostrat.problem.expression import Array, Expression

@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 
 from bostrat.engine.models.censoring import uncensored
+from bostrat.engine.models.composite import Composite
 from bostrat.engine.models.dense.kernel import Hyperparameters
 from bostrat.engine.models.fitted import FittedModel
-from bostrat.engine.models.views import Composite
 from bostrat.engine.step import Step
 from bostrat.engine.training import TrainingData, formula_inputs, formula_outputs
 

@@ -1,5 +1,6 @@
 """What is declared of an outcome, for values that are the outcome times ±1, plus a constant."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,9 +8,11 @@ import numpy as np
 from scipy import special, stats
 
 from bostrat.engine.models.transforms import OutcomeTransform
-from bostrat.problem import Outcome
+from bostrat.problem import Outcome, Problem, Trial
+from bostrat.problem.constraints import Constraint
 from bostrat.problem.expression import Array
 
+_SIDES = {"<": -1, None: 0, ">": 1}
 SUREST = 6.0
 """The largest probit, beyond which a chance would round to 0 or 1."""
 
@@ -67,3 +70,32 @@ class Scale:
     @property
     def is_binary(self) -> bool:
         return isinstance(self.link, Probit)
+
+
+def sides_of(problem: Problem, trials: Sequence[Trial], name: str, values: Array) -> Array:
+    """A result on an end of its outcome's range is a bound too: it might have gone further if it could."""
+    low, high = problem.all_outcomes[name].limits
+    if problem.all_outcomes[name].type == "binary":
+        return np.where(values > 0.5, 1, -1)
+    told = np.array([_SIDES[trial.censored.get(name)] for trial in trials], dtype=int)
+    return np.where(told, told, 1 * (values >= high) - (values <= low))
+
+
+def residual_scale(
+    problem: Problem, trials: Sequence[Trial], requirement: Constraint, columns: dict[str, Array]
+) -> tuple[Scale, Array]:
+    """A limit on one outcome has its scale. Any residual is a bound if all the bounds in it agree."""
+    residual, (left, right) = requirement.residual, requirement.condition.operands
+    assert residual is not None
+    for own, other, direction in ((left, right, 1), (right, left, -1)):
+        if own.operation == "name" and not other.names:
+            scale = Scale.of(problem.all_outcomes[own.value], direction, -direction * float(other({})))
+            return scale, direction * sides_of(problem, trials, own.value, columns[own.value])
+    pushes = [np.zeros(len(trials))]
+    for name in (name for name in requirement.names if name in problem.all_outcomes):
+        if problem.all_outcomes[name].type != "binary":
+            nudge = 1e-6 * sides_of(problem, trials, name, columns[name]) * (np.abs(columns[name]) + 1e-6)
+            pushes.append(
+                np.nan_to_num(residual(columns | {name: columns[name] + nudge}) - residual(columns))
+            )
+    return Scale(), np.sign(pushes).max(axis=0) + np.sign(pushes).min(axis=0)
