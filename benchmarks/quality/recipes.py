@@ -18,7 +18,17 @@ from benchmarks.harness.tasks import Outcomes, Params, Task, synthetic
 from benchmarks.harness.tasks.variants import hidden, noisy, squeezed, with_outliers
 
 BASELINES = {"sobol", "lhs", "random"}
-ELSEWHERE = {"ei-per-cost", "pbgi", "safeopt", "stageopt", "eubo", "bope", "multitask"}
+ELSEWHERE = {
+    "ei-per-cost",
+    "pbgi",
+    "safeopt",
+    "stageopt",
+    "eubo",
+    "bope",
+    "multitask",
+    "desirability",
+    "explore",
+}
 """These need more than a task, and are in `benchmarks.papers`."""
 
 

@@ -59,6 +59,8 @@ def problem_for(recipe: str, size: Size) -> dict[str, Any]:
         plain | {"cost": "layers"},
         safe,
         plain | {"objectives": {"loss": "compare"}},
+        plain | {"objectives": {"loss": {"goal": "minimize", "weight": 2}, "gain": "maximize"}},
+        plain | {"objectives": {"loss": "explore"}},
     )
     return next(each for each in kinds if serves(recipe, each))
 
