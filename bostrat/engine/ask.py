@@ -1,6 +1,5 @@
 """A whole ask: in its context, with queued settings first, and within the limits of a batch."""
 
-from dataclasses import replace
 
 from bostrat.engine.job import Job
 from bostrat.engine.propose import Proposal
@@ -16,8 +15,6 @@ def answer(job: Job, n: int, context: Params) -> Proposal:
     job = job.holding(expected_context(job.problem, job.trials, context))
     queued = take_queued(job, n)
     rest = job.after(queued.points, queued.tags, queued.state).sharing(queued.points)
-    if not (places := n - len(queued.points)) or not rest.problem.space.free:
-        chosen = replace(queued, points=[], tags=[], fallbacks=[])
-    else:
-        chosen = propose_with_repeats(rest, places)
+    places = (n - len(queued.points)) * bool(rest.problem.space.free)
+    chosen = propose_with_repeats(rest, places) if places else Proposal.empty(rest)
     return queued + within_stock(rest, queued.points, chosen)

@@ -46,6 +46,11 @@ class Proposal:
     whys: list[str] = field(default_factory=list)
     """For each of the first points, which came from the queue, who asked for it."""
 
+    @classmethod
+    def empty(cls, job: Job) -> Proposal:
+        """No point, and the parts' states as they were."""
+        return cls([], [], dict(job.states), [])
+
     def __add__(self, later: Proposal) -> Proposal:
         joined = ("points", "tags", "fallbacks", "repeats", "dequeued", "whys")
         return replace(later, **{name: getattr(self, name) + getattr(later, name) for name in joined})
@@ -79,7 +84,7 @@ def propose_if_any(job: Job, n: int) -> Proposal:
     try:
         _ = job.problem.space
     except SpecError:
-        return Proposal([], [], dict(job.states), [])
+        return Proposal.empty(job)
     return propose(job, n)
 
 

@@ -12,7 +12,7 @@ from bostrat.problem.starts import QUEUED, read_request
 
 def take_queued(job: Job, n: int) -> Proposal:
     """Up to `n` points from the head of the queue. An entry for another plate waits for the next batch."""
-    taken = Proposal([], [], dict(job.states), [])
+    taken = Proposal.empty(job)
     for params, why in job.queue:
         current = job.after(taken.points, taken.tags, taken.state).sharing(taken.points)
         shared = (
@@ -34,7 +34,7 @@ def take_queued(job: Job, n: int) -> Proposal:
 
 def _completed(job: Job, params: Params) -> Proposal:
     """One point with these settings, or none."""
-    nothing = Proposal([], [], dict(job.states), [])
+    nothing = Proposal.empty(job)
     try:  # an amendment may have ruled them out
         held = job.holding(params := read_request(job.problem.space, params))
         space = held.problem.space

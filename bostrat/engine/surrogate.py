@@ -63,13 +63,13 @@ class Surrogate(FittedModel):
             X=step.tensor(data.X),
             eligible=step.tensor(whole & step.domain.at_target(data.X)) > 0,
         )
-        return surrogate._as_run(step) if step.problem.contexts or step.problem.tolerances else surrogate
+        return surrogate._as_run(step) if step.job.narrowed or step.problem.tolerances else surrogate
 
     @torch.no_grad()
     def _as_run(self, step: Step) -> Surrogate:
-        """Each result's settings are worth what they would give in this context, held to their tolerances."""
+        """Each result's settings are worth what they give with this ask's held values, and their tolerances."""
         space, X = step.space, self.X.numpy(force=True)
-        moved = np.where(space.mask(step.problem.contexts), space.snap(X), X)
+        moved = space.snap(X)
         model = Averaged(self.model, step) if step.problem.tolerances else self.model
         values = torch.cat([model.marginals(chunk)[0] for chunk in step.tensor(moved).split(128)])
         eligible = self.eligible & (step.tensor(space.feasible(moved) | (moved == X).all(axis=1)) > 0)

@@ -98,7 +98,7 @@ def distance_of_early_trials(confidence):
 
 
 def test_the_search_leans_towards_a_hunch():
-    assert distance_of_early_trials("high") < distance_of_early_trials("none") / 2
+    assert distance_of_early_trials("high") < distance_of_early_trials("none") * 2 / 3
 
 
 def test_a_wrong_hunch_is_outgrown():

@@ -71,7 +71,7 @@ def _by_surrogate(step: Step) -> tuple[Function, Function]:
 
 
 def _in_context(step: Step, X: Array) -> Array:
-    return np.where(step.space.mask(step.problem.contexts), step.space.snap(X), X)
+    return step.space.snap(X) if step.problem.contexts else X
 
 
 def _surest(step: Step) -> Params:

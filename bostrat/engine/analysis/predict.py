@@ -103,7 +103,7 @@ class _Simulation:
         """`3 × N`: the low, centre and high values of an outcome's mean over the settings."""
         formula = self.problem.formulas.get(name) or Expression("name", value=name)
         values = self._shaped(formula(self._read(formula.names))).mean(axis=-1)
-        band = np.nanquantile(np.where(np.isfinite(values), values, np.nan), _BAND, axis=0)
+        band = np.nanquantile(np.where(np.isfinite(values), values, np.nan), _BAND, axis=0, method="hazen")
         inputs = [self.outputs.outcomes[each] for each in self.problem.inputs_of([name])]
         if self.points and not any(len(each.data) and each.seems_noisy for each in inputs):
             return _around(_measured(self.outputs.step, name, self.points, ()), band, _BAND)
