@@ -14,8 +14,8 @@ from bostrat.spec import Number, Spec, located
 Side = Literal["<", ">"]
 """Where the truth lies, seen from the bound that a result gives."""
 
-_BOUND = re.compile(r"\s*(?:(<=?|≤)|>=?|≥)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
-_VERDICTS = dict.fromkeys(["pass", "passed", "yes", "true"], 1.0) | dict.fromkeys(
+BOUND = re.compile(r"\s*(?:(<=?|≤)|>=?|≥)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
+VERDICTS = dict.fromkeys(["pass", "passed", "yes", "true"], 1.0) | dict.fromkeys(
     ["fail", "failed", "no", "false"], 0.0
 )
 
@@ -131,9 +131,9 @@ class Outcome(Spec):
     def _plain(self, cell: Any) -> Reading | None:
         if not isinstance(cell, str):
             return None if (number := as_number(cell)) is None else Reading(number)
-        if self.type == "binary" and (word := cell.strip().casefold()) in _VERDICTS:
-            return Reading(_VERDICTS[word])
-        bound = _BOUND.fullmatch(cell)
+        if self.type == "binary" and (word := cell.strip().casefold()) in VERDICTS:
+            return Reading(VERDICTS[word])
+        bound = BOUND.fullmatch(cell)
         return bound and Reading(float(bound[2]), "<" if bound[1] else ">")
 
 

@@ -78,7 +78,7 @@ def read_result(
     cells = _by_name(problem, result) | _deviations(problem, noise)
     taken = {*problem.parameters, *RESERVED_NAMES, *problem.formulas}
     given = {name: cell for name, cell in cells.items() if isinstance(name, str) and name not in taken}
-    readings = {name: _reading(problem, name, cell, overrule) for name, cell in given.items()}
+    readings = {name: read_cell(problem, name, cell, overrule) for name, cell in given.items()}
     usable = {name: each for name, each in readings.items() if each and math.isfinite(each.value)}
 
     present = [name for name in problem.measured if name in cells]
@@ -128,7 +128,7 @@ def with_formulas(problem: Problem, params: Params, values: dict[str, float]) ->
     return found
 
 
-def _reading(problem: Problem, name: str, cell: Any, overrule: bool) -> Reading | None:
+def read_cell(problem: Problem, name: str, cell: Any, overrule: bool) -> Reading | None:
     """`None` for what is no number, and no outcome's result."""
     if (outcome := problem.all_outcomes.get(name)) is None:
         number, of = as_number(cell), name.removesuffix(NOISE_SUFFIX)

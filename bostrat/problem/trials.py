@@ -103,6 +103,12 @@ class Trial:
         """The status as tables show it, where a failure that teaches nothing is a "mishap"."""
         return self.status if self.learn else "mishap"
 
+    @property
+    def as_typed(self) -> dict[str, float | str]:
+        """The values as tables show them, where a bound or a word is its text."""
+        bounds = {name: f"{side}{self.values[name]:.15g}" for name, side in self.censored.items()}
+        return self.values | bounds | self.typed
+
 
 class Recheck(NamedTuple):
     """A trial to measure again, and what that is to find out."""
