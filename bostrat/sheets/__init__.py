@@ -2,7 +2,7 @@
 
 from bostrat.sheets.drafts import STARTER, Draft, column_titles, draft
 from bostrat.sheets.results import Told, tell
-from bostrat.sheets.rows import read_candidates, read_results
+from bostrat.sheets.rows import read_candidates, read_requests, read_results
 from bostrat.sheets.writer import Suggested, awaits_result, export, suggest
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "draft",
     "export",
     "read_candidates",
+    "read_requests",
     "read_results",
     "suggest",
     "tell",

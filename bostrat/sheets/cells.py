@@ -23,6 +23,7 @@ Cell = str | float
 
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[ '\"]*[=+\-@])")
 """A spreadsheet that expects another delimiter starts a cell after a semicolon, a tab or a line break too."""
+_ESCAPE = re.compile(r"(^|[;\t\r\n])'(?=[ '\"]*[=+\-@])")
 _ELEMENT = (
     "A[glrsu]|B[aeir]?|C[adelorsu]?|Dy|E[ru]|Fe?|G[ade]|H[efgo]?|I[nr]?|Kr?|L[aiu]|M[gno]|N[abdei]?|Os?|"
     "P[bdrt]?|R[behu]|S[bceimnr]?|T[abehilm]|U|V|W|Xe|Yb?|Z[nr]"
@@ -68,6 +69,11 @@ def as_text(value: Any) -> str:
 def escape_formula(text: str) -> str:
     """`text` as a CSV cell that no spreadsheet takes for a formula."""
     return _FORMULA_START.sub(r"\1'", text)
+
+
+def unescape_formula(text: str) -> str:
+    """The text that `escape_formula` made this cell from."""
+    return _ESCAPE.sub(r"\1", text)
 
 
 class Vocabulary[Meaning]:

@@ -8,13 +8,16 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from bostrat.display import listed
 from bostrat.errors import SpecError
 from bostrat.problem import Problem
+from bostrat.problem.outcomes import VERDICTS
 from bostrat.sheets.cells import Cell, as_text, folded, single_spaced
 from bostrat.sheets.doubts import raise_doubts
 from bostrat.sheets.header import Names
-from bostrat.sheets.layout import ID
-from bostrat.sheets.parameters import DataCell, is_gap
+from bostrat.sheets.layout import ID, read_status
+from bostrat.sheets.notation import looks_numeric, split_bound
+from bostrat.sheets.parameters import DataCell, holds_smiles, is_gap
 from bostrat.sheets.quantities import Known, NumberColumn
 from bostrat.sheets.reader import FilePath, read_tables
 from bostrat.sheets.roles import Roles
@@ -31,6 +34,7 @@ problem:
   # What you measure, and which way is better: maximize, minimize or {{target: 7.4}}.
   objectives:
 {objectives}
+{outcomes}
 {constraints}
   # outcome_constraints: ["impurity <= 2"]   # on further measurements
   # budget: 60                               # experiments in all; `run` needs it
@@ -45,6 +49,10 @@ _NO_CONSTRAINTS = (
     '  # constraints: ["a + b <= 100"]            # on settings; put a name with spaces in `backticks`'
 )
 
+_NO_OUTCOMES = """\
+  # outcomes:                                # what you know of a measurement
+  #   impurity: {bounds: [0, 100], words: {n.d.: "<0.05"}}"""
+
 _IF_NO_SETTING = """
 A sheet cannot show what you set. If one of these is a result, a counter or a property of another,
 delete its line from the config, or draft a new one with --ignore COLUMN."""
@@ -58,6 +66,7 @@ STARTER = _TEMPLATE.format(
     hours: {type: ordinal, values: [1, 4, 16]}
     solvent: {type: categorical, values: [water, ethanol, THF]}""",
     objectives="    yield: maximize",
+    outcomes=_NO_OUTCOMES,
     constraints=_NO_CONSTRAINTS,
 )
 """The commented config that `bostrat init` writes when it is given no data."""
@@ -128,8 +137,11 @@ def draft(
     ignored = {title_of[name]: "as asked" for name in ignore}
     titles = [title for title in _titles(first) if title not in ignored]
     columns = {title: list[DataCell]() for title in titles if title not in goals}
+    results = {title: set[Cell]() for title in goals}
     for table in tables:
-        _read_columns(table, goals, columns)
+        _read_columns(table, results, columns)
+    tests = [title for title, cells in results.items() if _is_test(cells)]
+    words = {title: _words(cells) for title, cells in results.items() if title not in tests}
     roles = Roles(titles, columns, {title_of[name] for name in parameters})
     reasons = roles.left_out | ignored
     left_out = {title: reasons[title] for title in _titles(first) if title in reasons}
@@ -144,22 +156,29 @@ def draft(
         *(note for table in tables for note in table.notes),
         *(f"{title}: {found.note}" for title, found in roles.parameters.items() if found.note),
         *(f"{title}: is it a setting? If so, take it out of its comment" for title in roles.in_doubt),
+        *(
+            f"{title}: say what {listed(map(repr, each))} means, under outcomes.{title}.words"
+            for title, each in words.items()
+            if each
+        ),
         *(f"every row meets {each}, so that is now a constraint" for each in roles.constraints),
     ]
     assumption = f"Taken as settings: {', '.join(specs)}."
     if not parameters:
         assumption += _IF_NO_SETTING
-    text = _config(first, roles, left_out, goals, assumption)
+    text = _config(first, roles, left_out, goals, tests, assumption)
     return Draft(text, specs, left_out, roles.in_doubt, ID in map(folded, first.titles), notes, assumption)
 
 
-def _read_columns(table: Table, objectives: Collection[str], columns: dict[str, list[DataCell]]) -> None:
-    """Add a table's experiments to each column."""
+def _read_columns(table: Table, objectives: dict[str, set[Cell]], columns: dict[str, list[DataCell]]) -> None:
+    """Add a table's results to each objective, and its experiments to each other column."""
     table.names = Names(titles := [*objectives, *columns])
     raise_doubts(map(table.header_doubt, table.missing(titles)))
     positions = table.columns(titles)
     table.drop_summaries(positions.values())
     table.question_hidden(positions.values())
+    for title, found in objectives.items():
+        found.update(cell for cells in table.rows.values() if not is_gap(cell := cells[positions[title]]))
     results = dict[int, Cell]()
     for row, cells in table.rows.items():
         measured = (cells[positions[name]] for name in objectives)
@@ -182,26 +201,49 @@ def _read_columns(table: Table, objectives: Collection[str], columns: dict[str, 
         column += [DataCell(table, row, positions[title], numbers, result) for row, result in results.items()]
 
 
+def _is_test(results: Collection[Cell]) -> bool:
+    texts = {folded(as_text(cell)) for cell in results}
+    verdicts = {VERDICTS[text] for text in texts if text in VERDICTS}
+    return 1 in verdicts and all(text in (*VERDICTS, "0", "1") or read_status(text) for text in texts)
+
+
+def _words(results: Collection[Cell]) -> list[str]:
+    """Those results that only the user can give a meaning."""
+    texts = (as_text(cell) for cell in results if not (looks_numeric(cell) or split_bound(cell)))
+    return sorted(text for text in texts if not read_status(text))
+
+
 def _titles(table: Table) -> list[str]:
     return [single_spaced(title) for title in table.titles if title]
 
 
 def _config(
-    table: Table, roles: Roles, left_out: Mapping[str, str], goals: Mapping[str, str], assumption: str
+    table: Table,
+    roles: Roles,
+    left_out: Mapping[str, str],
+    goals: Mapping[str, str],
+    tests: Collection[str],
+    assumption: str,
 ) -> str:
     """Spare parameters are written as comments, ready to be taken in."""
     lines = list(map(_comment, assumption.splitlines()))
     for title, found in roles.parameters.items():
         lines += [_comment(found.evidence), *([_comment(f"Check: {found.note}.")] if found.note else [])]
         lines.append(f"{_yaml(title)}: {_yaml(found.spec)}")
+        if "descriptors" not in found.spec and holds_smiles(title, found):
+            lines.append(
+                _comment("These look like molecules. With RDKit installed, add `descriptors: smiles` above.")
+            )
     for title, reason in left_out.items():
         lines.append(_comment(f"Left out: {title} ({reason})."))
         if title in roles.spare:
             lines.append(_comment(f"{_yaml(title)}: {_yaml(roles.spare[title].spec)}"))
+    binary = _indented(f"{_yaml(title)}: {{type: binary}}" for title in tests)
     return _TEMPLATE.format(
         opening=f"Drafted from {table.path.name!r}. Widen its ranges and lists to explore further.",
         parameters=_indented(lines),
         objectives=_indented(f"{_yaml(title)}: {goal}" for title, goal in goals.items()),
+        outcomes=f"  outcomes:\n{binary}" if tests else _NO_OUTCOMES,
         constraints=f"  constraints: {_yaml(roles.constraints)}" if roles.constraints else _NO_CONSTRAINTS,
     )
 

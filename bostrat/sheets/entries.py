@@ -4,14 +4,16 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from bostrat.errors import SpecError
 from bostrat.problem import Integer, Params, Problem, Real, Trial
+from bostrat.problem.outcomes import Reading
 from bostrat.problem.problem import NOISE_SUFFIX
-from bostrat.sheets.cells import Cell, SpecialCell, as_text, folded
+from bostrat.sheets.cells import Cell, as_text, folded
 from bostrat.sheets.header import Names
 from bostrat.sheets.layout import ID, STATUS, UNMEASURED, Layout, RowStatus, read_status
 from bostrat.sheets.notation import split_title
-from bostrat.sheets.quantities import Known, NumberColumn
+from bostrat.sheets.notes import NotesReader
+from bostrat.sheets.outcomes import AS_TEST, Measurement, OutcomeColumn
+from bostrat.sheets.quantities import Known
 from bostrat.sheets.settings import SettingsReader, missing_settings
 from bostrat.sheets.sources import units_told
 from bostrat.sheets.table import Table
@@ -19,7 +21,6 @@ from bostrat.sheets.table import Table
 OWN_IDS = "if these ids are your own, pass --ignore id"
 _NEUTRAL_STATUSES = UNMEASURED | {"completed", "complete", "done", "ok", "success", "running", "planned"}
 _AS_ROWS = "give each replicate a row of its own, with the same settings or id, and one column of results"
-_AS_NUMBERS = "write 1 for a test that was passed and 0 for one that was not"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -37,8 +38,9 @@ class Entry:
     """The settings that the row itself holds."""
     label: RowStatus | None
     """`None` if it has no result yet."""
-    values: dict[str, float]
+    readings: dict[str, Reading]
     reason: str
+    notes: dict[str, str]
     units: dict[str, str]
     """Those that its sheet is the first to state."""
 
@@ -46,31 +48,12 @@ class Entry:
         self.table.doubt(self.row, None, message, if_meant)
 
 
-def read_measurement(
-    table: Table, row: int, position: int, column: NumberColumn
-) -> tuple[float, float | None] | str | None:
-    """A number with its standard deviation, a word such as `failed`, or `None` if there is neither."""
-    cell = table.rows[row][position]
-    try:
-        found = column.read(row)
-    except SpecError as error:
-        table.doubt(row, position, error.message)
-        return None
-    if found:
-        if (row - 1, position) in table.grid.merged:
-            table.doubt(row, position, "one result is merged over several rows; unmerge it")
-        return found
-    if read_status(text := as_text(cell)):
-        return text
-    if re.match("[<>≤≥]", text):
-        remedy = "but a bound, which cannot be recorded; write the number to stand for it, or leave it blank"
-        table.doubt(row, position, f"{cell!r} is not a number {remedy}")
-    elif folded(text) in ("pass", "passed", "yes", "no", "ok"):
-        table.doubt(row, position, f"{cell!r} is not a number; {_AS_NUMBERS}")
-    elif isinstance(cell, SpecialCell) or folded(text) not in UNMEASURED:
-        remedy = "write one, or failed, mishap or cancelled, or leave it blank"
-        table.doubt(row, position, f"{cell!r} is not a number; {remedy}")
-    return None
+def readings_of(experiment: Entry | Trial) -> dict[str, Reading]:
+    """What a row or a trial has measured."""
+    if isinstance(experiment, Entry):
+        return experiment.readings
+    sides, texts = experiment.censored, experiment.typed
+    return {name: Reading(each, sides.get(name), texts.get(name)) for name, each in experiment.values.items()}
 
 
 def find_columns(table: Table, problem: Problem, ignore: Collection[str]) -> dict[str, int]:
@@ -84,7 +67,9 @@ def missing_columns(table: Table, problem: Problem, ignore: Collection[str]) -> 
     """What keeps results from being told from a table."""
     positions = find_columns(table, problem, ignore)
     missing = [] if ID in positions else missing_settings(table, problem.space)
-    if positions.keys().isdisjoint([*problem.measured, STATUS]):
+    if positions.keys().isdisjoint(
+        [*(Layout(problem).outcomes if ID in positions else problem.measured), STATUS]
+    ):
         advice = f" ({_AS_ROWS})" if _replicate_columns(table, problem) else ""
         missing.append(f"a column must be named {' or '.join(map(repr, problem.measured))}{advice}")
     return missing
@@ -94,21 +79,23 @@ class EntryReader:
     """Reads the rows of a `table` against a `problem` and its `trials`, but no column in `ignore`."""
 
     def __init__(
-        self, table: Table, problem: Problem, trials: Sequence[Trial], ignore: Collection[str]
+        self, table: Table, problem: Problem, layout: Layout, trials: Sequence[Trial], ignore: Collection[str]
     ) -> None:
-        self.table, self._problem, self._trials, self.layout = table, problem, trials, Layout(problem)
+        self.table, self._problem, self._trials, self.layout = table, problem, trials, layout
         self.positions = positions = find_columns(table, problem, ignore)
-        self.others = sorted(set(range(len(table.titles))) - set(positions.values()))
-        """The columns that are not read."""
         results = {name: positions[name] for name in self.layout.results if name in positions}
         units = units_told(trials)
         self._settings = SettingsReader(table, problem.space, results.values(), units, problem.candidates)
-        self._results = dict[str, NumberColumn]()
+        self.notes = NotesReader(table, layout, positions.values(), ignore)
+        self._results = dict[str, OutcomeColumn]()
         for name, position in results.items():
             told = [0, *(trial.values[name] for trial in trials if name in trial.values)]
             known = Known(units[name], min(told), max(told))
-            self._results[name] = NumberColumn(table, position, name, self._settings.notation, known)
-        numbers = self._settings.numbers | self._results
+            self._results[name] = OutcomeColumn(
+                table, position, problem, name, self._settings.notation, known
+            )
+            self._results[name].infer_test(trials)
+        numbers = self._settings.numbers | {name: column.numbers for name, column in self._results.items()}
         self._units = {name: column.new_unit for name, column in numbers.items() if column.new_unit}
         expected = [*problem.space.free, *problem.measured] if self._settings.positions else problem.measured
         if absent := [name for name in expected if name not in positions]:
@@ -125,9 +112,14 @@ class EntryReader:
         doubts = self.table.doubts
         for row, cells in self.table.rows.items():
             start = len(doubts)
-            label, values, reason = self._result(row)
+            trial = self._trial(row)
+            label, readings, reason = self._result(row, trial)
             performed = label is not None or any(not doubt.if_meant for doubt in doubts[start:])
-            trial = self._trial(row, needed=performed)
+            if (
+                performed and not trial and (text := as_text(self._cell(row, ID)))
+            ):  # unlike a footer or a plan
+                remedy = f"clear the id of an experiment that was not suggested, or, {OWN_IDS}"
+                self._doubt(row, ID, f"this study has no trial {text}; {remedy}")
             if label == "stopped" and not (trial and trial.status == "stopped"):
                 self._doubt(row, STATUS, "only a run stops trials; write failed, mishap or cancelled")
             if not (trial or (performed and label != "cancelled")):
@@ -139,40 +131,40 @@ class EntryReader:
             filled = (name for name, position in self._settings.positions.items() if cells[position] != "")
             given = {name: params[name] for name in filled if name in params}
             self._question_settings(row, given, trial)
+            if trial and performed and label in ("completed", None):
+                self._require_contexts(row, given, trial)
             if all(doubt.if_meant for doubt in doubts[start:]):
-                check = as_text(self._cell(row, self.layout.check)).casefold()
-                yield Entry(self.table, row, trial, check, params, given, label, values, reason, self._units)
+                check, notes = as_text(self._cell(row, self.layout.check)).casefold(), self.notes.read(row)
+                if reason and label not in ("failed", "mishap"):
+                    notes[self.layout.note_title(self.layout.reason)] = reason
+                yield Entry(
+                    self.table, row, trial, check, params, given, label, readings, reason, notes, self._units
+                )
 
     def _question_fractions(self, entries: Sequence[Entry]) -> None:
         """Doubt percentages below 1, where others are above 10 and the sheet has none between."""
-        for name, column in self._results.items():
-            if name not in self._problem.measured or not column.in_percent or column.has_percent_signs:
+        for name, column in ((name, each.numbers) for name, each in self._results.items()):
+            if name not in self.layout.outcomes or not column.in_percent or column.has_percent_signs:
                 continue
-            shown = {entry.row: entry.values[name] for entry in entries if entry.values.get(name)}
+            readings = {entry.row: entry.readings[name] for entry in entries if name in entry.readings}
+            shown = {row: each.value for row, each in readings.items() if each.value and not each.typed}
             small = [row for row, value in shown.items() if abs(value) < 1]
             large = [abs(value) for value in shown.values() if abs(value) > 1]
             if all(value > 10 for value in large) and (len(large) >= len(small) or column.known.high > 10):
                 for row in small:
                     column.question_fraction(row, shown[row])
 
-    def _trial(self, row: int, *, needed: bool) -> Trial | None:
-        text = as_text(self._cell(row, ID))
-        whole = re.fullmatch(r"\+?(\d{1,9})([.,]0{0,2})?", text)
-        if whole and int(whole[1]) < len(self._trials):
-            return self._trials[int(whole[1])]
-        if text and needed:  # unlike a footer, or an experiment that was only planned
-            remedy = f"clear the id of an experiment that was not suggested, or, {OWN_IDS}"
-            self._doubt(row, ID, f"this study has no trial {text}; {remedy}")
-        return None
+    def _trial(self, row: int) -> Trial | None:
+        whole = re.fullmatch(r"\+?(\d{1,9})([.,]0{0,2})?", as_text(self._cell(row, ID)))
+        return self._trials[int(whole[1])] if whole and int(whole[1]) < len(self._trials) else None
 
-    def _result(self, row: int) -> tuple[RowStatus | None, dict[str, float], str]:
-        values, words = dict[str, float](), dict[str, str]()
+    def _result(self, row: int, trial: Trial | None) -> tuple[RowStatus | None, dict[str, Reading], str]:
+        readings, words = dict[str, Reading](), dict[str, str]()
         for name, column in self._results.items():
-            found = read_measurement(self.table, row, self.positions[name], column)
-            if isinstance(found, str):
+            if isinstance(found := column.read(row, trial), str):
                 words[name] = found
             elif found:
-                self._take(row, name, *found, values)
+                self._take(row, name, found, readings)
         status = as_text(self._cell(row, STATUS))
         statuses = dict[RowStatus, str](filter(None, map(read_status, [status, *words.values()])))
         if status == "stopped":
@@ -181,43 +173,44 @@ class EntryReader:
             if folded(status) not in _NEUTRAL_STATUSES:
                 remedy = "write completed, failed, mishap, cancelled or nothing, or pass --ignore status"
                 self._doubt(row, STATUS, f"{status!r} is not known; {remedy}")
-            self._question_words(row, words, values)
-        measured = not values.keys().isdisjoint(self._problem.measured)
+            self._question_words(row, words, readings)
+        needed = self.layout.outcomes if trial and trial.status == "completed" else self._problem.measured
+        measured = not readings.keys().isdisjoint(needed)
         if len(statuses) + (measured and "cancelled" in statuses) > 1:
             said = " and ".join([*statuses, *(["measured"] if measured else [])])
             self.table.doubt(row, None, f"it is {said}; keep one")
-        remark = as_text(self._cell(row, self.layout.reason))
+        remark = self.table.as_typed(self._cell(row, self.layout.reason))
         if not statuses:
-            return "completed" if measured else None, values, remark
+            return "completed" if measured else None, readings, remark
         label, reason = statuses.popitem()
-        return label, values, reason or remark
+        return label, readings, reason or remark
 
-    def _take(self, row: int, name: str, value: float, std: float | None, values: dict[str, float]) -> None:
-        """Put a cell's numbers into `values`, and doubt those that it cannot well hold."""
-        known, is_outcome = self._results[name].known, name in self._problem.measured
-        if values.setdefault(name, value) != value:
-            self._doubt(row, name, f"it differs from the ± {values[name]:g} beside the result; keep one")
-        if std is not None and is_outcome:
-            values[name + NOISE_SUFFIX] = abs(std)
-        # Some percentages do pass 100, and the results so far show whether this one does.
-        highest = 2 * known.high if known.high > 100 else 100
-        if value < 0 and (not is_outcome or name == self._problem.measured_cost):
-            self._doubt(row, name, f"a deviation or a cost cannot be negative, got {value:g}; correct it")
-        elif self._results[name].in_percent and not 2 * known.low <= value <= highest:
-            self._doubt(row, name, f"{value:g}% is not between 0 and 100; correct it", "records it")
+    def _take(self, row: int, name: str, found: Measurement, readings: dict[str, Reading]) -> None:
+        if (beside := readings.setdefault(name, found.reading)) != found.reading:
+            self._doubt(row, name, f"it differs from the ± {beside.value:g} beside the result; keep one")
+        if found.std is not None and name in self.layout.outcomes:
+            readings[name + NOISE_SUFFIX] = Reading(abs(found.std))
 
-    def _question_words(self, row: int, words: dict[str, str], values: dict[str, float]) -> None:
+    def _question_words(self, row: int, words: dict[str, str], readings: dict[str, Reading]) -> None:
         """A word in one of several outcomes may be about that measurement alone."""
-        criteria = self._problem.criteria
-        if criteria[0] in words and values.keys().isdisjoint(criteria):
+        judged = self._problem.inputs_of(self._problem.criteria)
+        if judged[0] in words and readings.keys().isdisjoint(judged):
             return
         for name, text in words.items():
             if (stated := read_status(text)) and stated[0] != "cancelled":
                 message = (
-                    f"{text!r} may be about this measurement or the whole experiment; {_AS_NUMBERS}, "
-                    f"leave a lost measurement blank, or write {stated[0]} in a column named status"
+                    f"{text!r} may be about this measurement or the whole experiment; leave a lost "
+                    f"measurement blank, write {stated[0]} in a column named status, or, {AS_TEST}"
                 )
                 self._doubt(row, name, message, f"records the whole trial as {stated[0]}")
+
+    def _require_contexts(self, row: int, given: Params, trial: Trial) -> None:
+        """A result says nothing without the context that it was measured in."""
+        for name in (name for name in trial.assumed if name not in given):
+            if name in self.positions:
+                self._doubt(row, name, "this context was not given when the trial was suggested; fill it in")
+            else:
+                self.table.doubt(row, None, f"it needs a column {name!r}, with the context that it had")
 
     def _question_settings(self, row: int, given: Params, trial: Trial | None) -> None:
         """A setting may lie outside its bounds, but further off than they are wide it looks mistyped."""

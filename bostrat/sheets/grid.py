@@ -21,3 +21,4 @@ class Grid:
     """The cells that only repeat the one above them, because they are merged with it."""
     struck_out: set[Position] = field(default_factory=set)
     hidden_rows: set[int] = field(default_factory=set)
+    comments: dict[Position, str] = field(default_factory=dict)

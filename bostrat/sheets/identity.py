@@ -20,7 +20,7 @@ def check_ids(space: Space, entries: Sequence[Entry]) -> bool:
     named = [(entry, entry.trial) for entry in entries if entry.trial]
     for entry, trial in named:
         evident = entry.given and entry.params == trial.params
-        if entry.check and not evident and entry.check != check_code(trial):
+        if entry.check and not evident and not _has_check(trial, entry.check):
             entry.doubt(
                 f"its check {entry.check!r} is not that of trial {trial.id}. "
                 "Either only some columns were sorted (undo that), "
@@ -28,7 +28,8 @@ def check_ids(space: Space, entries: Sequence[Entry]) -> bool:
             )
     changed = [(row, trial) for row, trial in named if row.params not in (trial.params, trial.suggested)]
     for name, parameter in space.parameters.items():
-        _check_order(name, parameter, changed)
+        if not parameter.context:
+            _check_order(name, parameter, changed)
     unlike = [(entry, trial) for entry, trial in changed if not entry.check and is_far(space, entry, trial)]
     if len(unlike) > max(1, len(named) / 2):
         entry, trial = unlike[0]
@@ -41,9 +42,16 @@ def check_ids(space: Space, entries: Sequence[Entry]) -> bool:
 
 def is_far(space: Space, entry: Entry, trial: Trial) -> bool:
     """Whether most of the row's settings are unlike the trial's."""
-    names = [name for name in entry.given if name in space.free]
+    names = [name for name in entry.given if name in space.free and name not in space.contexts]
     near = sum(_is_near(space.parameters[name], entry.given[name], trial.params.get(name)) for name in names)
     return 2 * near < len(names)
+
+
+def _has_check(trial: Trial, check: str) -> bool:
+    """A plate may date from before an amendment added parameters."""
+    return any(
+        check == check_code(trial, count) for count in range(len(trial.suggested or trial.params), 0, -1)
+    )
 
 
 def _check_order(name: str, parameter: BaseParameter, changed: Sequence[tuple[Entry, Trial]]) -> None:

@@ -12,8 +12,8 @@ from itertools import islice
 from typing import Any
 
 from bostrat.problem import Problem, Trial
-from bostrat.sheets.changes import Change
-from bostrat.sheets.entries import Entry
+from bostrat.sheets.changes import Change, new_notes
+from bostrat.sheets.entries import Entry, readings_of
 from bostrat.sheets.sources import read_source
 
 Experiment = Entry | Trial
@@ -23,7 +23,7 @@ _LOOKAHEAD = 100
 """How many trials that are alike are tried for a row. The bound keeps the time linear."""
 
 _ENDS_OF_SCALES = {0, 100}
-"""Results that come again by chance."""
+"""Results that come again by chance, as bounds and words do."""
 _PROVING_DIGITS = 4
 """So many digits of unchanged results show that a sheet is an edit. A sheet of another name needs more."""
 
@@ -106,7 +106,10 @@ class _Matcher:
 
     def recognise(self, names: Sequence[str]) -> None:
         """Pair rows with the trials that they repeat: exactly, or but for roundings and blanks."""
-        self.pair(lambda each: (*map(each.params.get, names), _result(each)), lambda pair: not pair.is_news)
+        exactly = partial(self.pair, lambda each: (*map(each.params.get, names), _result(each)))
+        if any(entry.notes for entry in self.entries):  # or else equal results would trade their notes
+            exactly(lambda pair: not (pair.is_news or new_notes(pair.entry.notes, pair.trial)))
+        exactly(lambda pair: not pair.is_news)
         for outcome in self.problem.measured:
             self.pair(partial(_rough_result, names, outcome), _agrees)
 
@@ -153,7 +156,10 @@ def _pair_unnamed(matcher: _Matcher, origins: dict[str, list[Trial]], replicates
         return _origin_of(change.trial) in own
 
     def pair_unfinished(among: Callable[[Trial], bool]) -> None:
-        matcher.pair(place, lambda change: _agrees(change) and not change.settings, among)
+        matcher.pair(place, _fills_in, among)
+        if contexts := matcher.problem.contexts:
+            chosen = partial(_rough_place, [name for name in names if name not in contexts])
+            matcher.pair(chosen, _fills_in, lambda trial: trial.status == "pending")
 
     # Of two trials that are alike, the one that this sheet gave is tried first.
     matcher.trials = dict(sorted(matcher.trials.items(), key=lambda item: _origin_of(item[1]) not in own))
@@ -173,7 +179,7 @@ def _pair_unnamed(matcher: _Matcher, origins: dict[str, list[Trial]], replicates
     matcher.pair(_result, lambda change: len(change.settings) == 1, lambda trial: _origin_of(trial) in edited)
     edits, distinctive = matcher.changes[len(known) :], _distinctive(matcher.changes)
     unchanged = [change.trial for change in known if change.trial in distinctive]
-    numbers = (f"{value:g}" for each in unchanged for value in each.values.values())
+    numbers = (f"{value:g}" for each in unchanged for value in _numbers(each))
     digits = sum(len(number.lstrip("-0.").replace(".", "")) for number in numbers)
     evidence = len(unchanged)
     is_typo = evidence >= max(2, 10 * (sum(not change.settings for change in edits) - 1))
@@ -207,7 +213,11 @@ def _distinctive(changes: Sequence[Change]) -> set[Trial]:
     """The trials whose results would hardly come again by chance."""
     uses = Counter(_result(change.trial) for change in changes)
     unique = (change.trial for change in changes if uses[_result(change.trial)] == 1)
-    return {trial for trial in unique if not _ENDS_OF_SCALES.issuperset(trial.values.values())}
+    return {trial for trial in unique if not _ENDS_OF_SCALES.issuperset(_numbers(trial))}
+
+
+def _numbers(trial: Trial) -> list[float]:
+    return [value for value in trial.as_typed.values() if not isinstance(value, str)]
 
 
 def _prefer_repeats(matcher: _Matcher, is_own: Callable[[Change], bool]) -> None:
@@ -226,13 +236,21 @@ def _agrees(change: Change) -> bool:
     return not change.is_correction
 
 
+def _fills_in(change: Change) -> bool:
+    return _agrees(change) and not change.settings
+
+
 def _result(each: Experiment) -> Hashable:
-    return frozenset(each.values.items()) if each.label == "completed" else each.label
+    if each.label != "completed":
+        return each.label
+    return frozenset((name, reading.value, reading.side) for name, reading in readings_of(each).items())
 
 
 def _rough_result(names: Sequence[str], outcome: str, each: Experiment) -> Hashable:
-    measured = _rough(each.values.get(outcome, id(each))) if each.label == "completed" else each.label
-    return _rough_place(names, each), measured
+    if each.label != "completed":
+        return _rough_place(names, each), each.label
+    reading = readings_of(each).get(outcome)
+    return _rough_place(names, each), _rough(reading.value) if reading else id(each)
 
 
 def _rough_place(names: Sequence[str], each: Experiment) -> Hashable:

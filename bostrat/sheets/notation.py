@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from bostrat.problem.outcomes import Side
 from bostrat.sheets.cells import Cell, as_text
 
 _ASCII_SIGNS = str.maketrans("−－＋．，％", "--+.,%")
@@ -14,6 +15,7 @@ _NUMBER = r"[+-]?(?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][+-]?\d++)?"
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?P<gap>[.,\s'’])\d{3}(?:(?P=gap)\d{3})*(?:(?!(?P=gap))[.,]\d+)?"
 _AMOUNT = re.compile(rf"(?P<digits>{_NUMBER}|{_GROUPED})\s*+(?P<unit>[^\d.,'’+-].{{0,19}})?")
 _PLUS_MINUS = re.compile(r"±|\+/?-")
+_BOUND_SIGN = re.compile(r"(?:([<＜≤≦⩽])|[>＞≥≧⩾])=?\s*")
 MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 _SPELLINGS = {
@@ -58,6 +60,14 @@ def split_quantity(cell: Cell) -> Quantity | None:
         return None
     digits, *std = (amount["digits"].replace(amount["gap"] or " ", "") for amount in amounts)
     return Quantity(digits, "".join(std), "".join(units), amounts[0]["gap"] or "")
+
+
+def split_bound(cell: Cell) -> tuple[Side, Quantity] | None:
+    """The parts of a cell such as `≤ 5 %`, or `None` if it is no bound."""
+    if isinstance(cell, float) or not (sign := _BOUND_SIGN.match(cell)):
+        return None
+    quantity = split_quantity(cell[sign.end() :])
+    return ("<" if sign[1] else ">", quantity) if quantity and not quantity.std else None
 
 
 def looks_numeric(cell: Cell) -> bool:

@@ -23,6 +23,8 @@ _STEP_DIGITS = 3
 """A step is no finer than this many digits below the first of its range."""
 _MOST_STEPS = 1e12
 _ZERO_PADDED = re.compile(r"0\d+")
+_SMILES = re.compile(r"(\[[^\[\]]+]|Br|Cl|[BCNOPSFIbcnops\d%()=#/\\.-])++")
+_RING_OR_BRANCH = re.compile(r"[cn]\d|C\(=?[CNOF]\)|C=C")
 
 
 class DataCell(NamedTuple):
@@ -80,6 +82,13 @@ class DraftColumn:
 def is_gap(cell: Cell) -> bool:
     """Whether a cell is blank, or a word such as `n/a`."""
     return isinstance(cell, str) and not cell[-1:].isdigit() and folded(cell) in UNMEASURED
+
+
+def holds_smiles(title: str, column: DraftColumn) -> bool:
+    """Whether its categories are written as SMILES. `KOH` is not, and `CO` alone proves nothing."""
+    texts = list(map(as_text, column.spec["values"])) if column.kind == "categorical" else [""]
+    is_evident = "smiles" in folded(title) or any(map(_RING_OR_BRANCH.search, texts))
+    return is_evident and all(map(_SMILES.fullmatch, texts))
 
 
 def draft_parameter(column: Sequence[DataCell]) -> DraftColumn:

@@ -5,8 +5,17 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from bostrat.errors import SpecError
-from bostrat.sheets.cells import folded
-from bostrat.sheets.notation import MAYBE_THOUSANDS, PLAIN, Notation, is_unit, split_quantity, split_title
+from bostrat.problem.outcomes import Side
+from bostrat.sheets.cells import Cell, folded
+from bostrat.sheets.notation import (
+    MAYBE_THOUSANDS,
+    PLAIN,
+    Notation,
+    is_unit,
+    split_bound,
+    split_quantity,
+    split_title,
+)
 from bostrat.sheets.table import Table
 
 
@@ -25,7 +34,9 @@ class NumberColumn:
 
     def __init__(self, table: Table, position: int, name: str, notation: Notation, known: Known) -> None:
         self._table, self._position, self._notation, self.known = table, position, notation, known
-        quantities = set(filter(None, (split_quantity(cells[position]) for cells in table.rows.values())))
+        cells = {row[position] for row in table.rows.values()}
+        quantities = set(filter(None, map(split_quantity, cells)))
+        quantities = quantities or {bound[1] for bound in map(split_bound, cells) if bound}
         self._cell_units = {quantity.unit for quantity in quantities}
         # `1,250` among whole numbers is grouped, but beside `1.3` it may be a slip of the key.
         if notation.shows_point and not any("." in quantity.digits for quantity in quantities):
@@ -61,25 +72,42 @@ class NumberColumn:
         if not (quantity := split_quantity(cell)):
             return None
         value = cell if isinstance(cell, float) else self._number(row, quantity.digits)
-        if quantity.unit and not _is_among(quantity.unit, self._units):
-            if quantity.unit == "%":
-                raise SpecError(
-                    f"{cell!r} may mean {value:g} or {value / 100:g}; write a plain number, "
-                    f"or add (%) to the column's name for {value:g}"
-                )
-            if not is_unit(quantity.unit):
-                return None
-            wanted = f"in {self._units[0]}" if self._units else "in the unit of the rest of its column"
-            raise SpecError(f"{cell!r} is in {quantity.unit}; write a plain number, {wanted}")
+        if not self._takes_unit(cell, quantity.unit, value):
+            return None
         if self.in_percent and self._expects_signs and not quantity.unit and 0 < abs(value) <= 1:
             self.question_fraction(row, value)
         std = self._number(row, quantity.std) if quantity.std else None
         return (value, std) if math.isfinite(value + (std or 0)) else None
 
+    def read_bound(self, row: int) -> tuple[float, Side] | None:
+        """As `read`, for a cell such as `<0,1`: its number, and the side on which the truth lies."""
+        cell = self._table.rows[row][self._position]
+        if not (bound := split_bound(cell)):
+            return None
+        side, quantity = bound
+        value = self._number(row, quantity.digits)
+        return (
+            (value, side) if self._takes_unit(cell, quantity.unit, value) and math.isfinite(value) else None
+        )
+
     def question_fraction(self, row: int, value: float) -> None:
         """Ask whether the `value` in this row is a small percentage or a fraction."""
         message = f"{value:g} stands among percentages; write {100 * value:g}% or {value:g}%"
         self._table.doubt(row, self._position, message, f"reads {value:g}%")
+
+    def _takes_unit(self, cell: Cell, unit: str, value: float) -> bool:
+        """False if the text after a number is no unit. Raises if it is not the column's."""
+        if not unit or _is_among(unit, self._units):
+            return True
+        if unit == "%":
+            raise SpecError(
+                f"{cell!r} may mean {value:g} or {value / 100:g}; write a plain number, "
+                f"or add (%) to the column's name for {value:g}"
+            )
+        if not is_unit(unit):
+            return False
+        wanted = f"in {self._units[0]}" if self._units else "in the unit of the rest of its column"
+        raise SpecError(f"{cell!r} is in {unit}; write a plain number, {wanted}")
 
     def _number(self, row: int, digits: str) -> float:
         if not MAYBE_THOUSANDS.fullmatch(digits) or (mark := digits[-4]) == self._notation.decimal_mark:

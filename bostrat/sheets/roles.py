@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 
 from bostrat.problem.problem import NOISE_SUFFIX, RESERVED_NAMES
 from bostrat.sheets.cells import Cell, SpecialCell, as_text, folded
-from bostrat.sheets.notation import looks_numeric, split_title
+from bostrat.sheets.notation import looks_numeric, split_bound, split_title
 from bostrat.sheets.parameters import FEW_LEVELS, DataCell, DraftColumn, draft_parameter, is_gap
 from bostrat.sheets.relations import constrain, dependents, describe, mixture
 
@@ -142,6 +142,8 @@ def _doubt(title: str, column: Sequence[DataCell]) -> str | None:
         return "its text never repeats"
     if _RESULT.search(folded(split_title(title)[0])):
         return "it is named like a result"
+    if any(map(looks_numeric, cells)) and 2 * sum(map(bool, map(split_bound, cells))) >= len(cells):
+        return "it holds bounds among its numbers, as results do"
     for is_void in (is_gap, _is_zero):
         void = [is_void(each.cell) for each in column]
         if 1 < sum(void) < len(void) and void == [is_void(each.result) for each in column]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from bostrat.errors import SpecError
-from bostrat.problem import Categorical, Fixed, Integer, Ordinal, Params, Real, Space
+from bostrat.errors import SpecError, remedy
+from bostrat.problem import Categorical, Fixed, Integer, Ordinal, Params, Problem, Real, Space
 from bostrat.problem.parameters import BaseParameter, is_number
+from bostrat.problem.starts import read_request
 from bostrat.sheets.cells import Cell, Vocabulary, as_text
 from bostrat.sheets.doubts import MAX_DOUBTS, raise_doubts
 from bostrat.sheets.notation import is_rounding
@@ -42,6 +43,14 @@ def missing_settings(table: Table, space: Space) -> list[str]:
     return table.missing(name for name, each in space.parameters.items() if not isinstance(each, Fixed))
 
 
+def unlisted_context(name: str, parameter: BaseParameter, text: str) -> str | None:
+    """What to say of a value that a context does not list. Unlike a setting's, it is often just new."""
+    if not (parameter.context and (known := listed_values(parameter))):
+        return None
+    if_new = "if it is new, add it to them in the config"
+    return f"{text!r} is not one of the values of {name}; {if_new}, or else {remedy(text, known)}"
+
+
 class SettingsReader:
     """Reads the settings of a table, once it has taken out the rows that are no experiments.
 
@@ -63,7 +72,7 @@ class SettingsReader:
     ) -> None:
         self._table, self._space = table, space
         self.positions = table.columns(space.parameters)
-        listed = {name: _listed(space.parameters[name]) for name in self.positions}
+        listed = {name: listed_values(space.parameters[name]) for name in self.positions}
         self._words = {
             self.positions[name]: Vocabulary(
                 {as_text(value): value for value in values if isinstance(as_cell(value), str)},
@@ -117,6 +126,24 @@ class SettingsReader:
             raise_doubts(self._table.doubts)
         return None if errors else settings
 
+    def request(self, row: int, problem: Problem) -> Params:
+        """The settings that a row asks for, which are none if any is in doubt."""
+        cells, settings, earlier = self._table.rows[row], {}, len(self._table.doubts)
+        for name, position in self.positions.items():
+            try:
+                if cells[position] != "" and name not in problem.contexts:
+                    settings[name] = self._space.parameters[name].accept(self._value(row, name))
+            except SpecError as error:
+                self._table.doubt(row, position, error.message)
+        try:
+            if settings and len(self._table.doubts) == earlier:
+                return problem.known_safe(read_request(self._space, settings))
+        except SpecError as error:
+            self._table.doubt(
+                row, self.positions.get(str(error.path[0])) if error.path else None, error.message
+            )
+        return {}
+
     def _accept(self, row: int, settings: Params, errors: dict[str, str]) -> Params:
         """The space names one mistake at a time, so each is put right to find the next."""
         while True:
@@ -127,13 +154,16 @@ class SettingsReader:
                 if errors.keys().isdisjoint(self._space.parameters[name].when):
                     if name not in self.positions:
                         errors[name] = f"it needs a column {name!r}"
+                    elif text := as_text(self._table.rows[row][self.positions[name]]):
+                        errors[name] = (
+                            unlisted_context(name, self._space.parameters[name], text) or error.message
+                        )
                     else:
-                        blank = self._table.rows[row][self.positions[name]] == ""
-                        errors[name] = "no value was given; fill it in" if blank else error.message
+                        errors[name] = "no value was given; fill it in"
                 settings[name] = self._stand_in(name)
 
     def _stand_in(self, name: str) -> Any:
-        return (_listed(self._space.parameters[name]) or self._range(name))[0]
+        return (listed_values(self._space.parameters[name]) or self._range(name))[0]
 
     def _value(self, row: int, name: str) -> Any:
         """Text that cannot be read is left for the space to refuse, unless the parameter is switched off."""
@@ -186,9 +216,10 @@ def _six_digits(number: float) -> float:
     return float(f"{number:.6g}")
 
 
-def _listed(parameter: BaseParameter) -> tuple[Any, ...]:
+def listed_values(parameter: BaseParameter) -> tuple[Any, ...]:
+    """Those of a parameter that lists them, and otherwise none."""
     if isinstance(parameter, Categorical | Ordinal):
         return parameter.values
     if isinstance(parameter, Fixed):
-        return _listed(parameter.was) if parameter.was else (parameter.value,)
+        return listed_values(parameter.was) if parameter.was else (parameter.value,)
     return ()

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from bostrat.limits import MAX_TITLE_ROWS
-from bostrat.sheets.cells import Cell, SpecialCell, as_text, folded
+from bostrat.sheets.cells import Cell, SpecialCell, as_text, folded, unescape_formula
 from bostrat.sheets.doubts import Doubt
 from bostrat.sheets.grid import Grid
 from bostrat.sheets.header import Names
@@ -63,6 +63,10 @@ class Table:
         title = "" if position is None else self.titles[position]
         self.doubts.append(Doubt(self.place, row, title, message, if_meant))
 
+    def as_typed(self, cell: Cell) -> str:
+        """A cell's text, without the apostrophes that keep it from being a formula in a CSV file."""
+        return unescape_formula(as_text(cell)) if self.grid.delimiter else str(as_text(cell))
+
     def header_doubt(self, message: str) -> Doubt:
         titles = ", ".join(repr(title) for title in self.titles if title)
         foreign = any(letter.isalpha() and not letter.isascii() for letter in titles)
@@ -86,6 +90,10 @@ class Table:
         """What to say of each of these columns that is not there."""
         present = self.columns(names := list(names))
         return [f"exactly one column must be named {name!r}" for name in names if name not in present]
+
+    def missing_all(self, names: Collection[str]) -> list[str]:
+        """What to say if none of these columns is there."""
+        return [] if self.columns(names) else [f"a column must be named {' or '.join(map(repr, names))}"]
 
     def notation(self, positions: Iterable[int]) -> Notation:
         """How these columns write numbers. Semicolons go with decimal commas, but do not prove them."""

@@ -6,6 +6,7 @@ import posixpath
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -62,7 +63,7 @@ class Workbook:
         """A library that writes formulas stores nothing, or 0 and a request to compute them."""
 
     def grid(self, name: str) -> Grid:
-        grid = Grid([], worksheet=name)
+        grid = Grid([], worksheet=name, comments=self._comments(name))
         percents, uncomputed = self._scan(name, grid)
         sheet = self._values.get_sheet_by_name(name, load_merged_cells=True)
         values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
@@ -123,8 +124,27 @@ class Workbook:
     def _part(self, name: str) -> str:
         sheet = next(each for each in self._index.iterfind(".//{*}sheet") if each.get("name") == name)
         (link,) = (value for key, value in sheet.items() if key.endswith("}id"))
-        targets = {each.get("Id"): each.attrib["Target"] for each in self._xml("xl/_rels/workbook.xml.rels")}
-        return posixpath.normpath(posixpath.join("/xl", targets[link])).lstrip("/")
+        return {each.get("Id"): part for each, part in self._links("xl/workbook.xml")}[link]
+
+    def _links(self, part: str) -> Iterator[tuple[ElementTree.Element, str]]:
+        """Each relation of a part of the archive, with the part that it leads to."""
+        folder, file = posixpath.split(part)
+        if (index := f"{folder}/_rels/{file}.rels") in self._archive.namelist():
+            for link in self._xml(index):
+                yield link, posixpath.normpath(posixpath.join("/", folder, link.attrib["Target"])).lstrip("/")
+
+    def _comments(self, name: str) -> dict[Position, str]:
+        """Excel also keeps each thread as a plain comment, under a preamble, so the threads come last."""
+        parts = {link.attrib["Type"].rpartition("/")[2]: part for link, part in self._links(self._part(name))}
+        found = dict[Position, str]()
+        for kind in (kind for kind in ("comments", "threadedComment") if kind in parts):
+            texts = defaultdict[Position, list[str]](list)
+            for comment in self._xml(parts[kind]).iterfind(".//*[@ref]"):
+                letters = (place := comment.attrib["ref"]).rstrip("0123456789")
+                text = "".join("".join(each.itertext()) for each in comment.iterfind("{*}text"))
+                texts[int(place.removeprefix(letters)) - 1, _column(letters)].append(text.strip())
+            found |= {position: "\n".join(thread) for position, thread in texts.items()}
+        return found
 
     @cached_property
     def _percent_styles(self) -> set[str]:

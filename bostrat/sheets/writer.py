@@ -9,11 +9,12 @@ from typing import Any
 from bostrat.errors import BostratError, logger
 from bostrat.files import as_path
 from bostrat.problem import Problem, Trial
+from bostrat.problem.rows import Row
 from bostrat.problem.trials import is_whole
-from bostrat.sheets.cells import Cell, as_text, escape_formula, folded
+from bostrat.sheets.cells import Cell, folded
 from bostrat.sheets.destination import Destination
 from bostrat.sheets.doubts import raise_doubts
-from bostrat.sheets.layout import ID, PREDICTED, STATUS, SUGGESTED, Layout, check_code, why_repeated
+from bostrat.sheets.layout import ID, PREFERRED, STATUS, SUGGESTED, TIED, Layout, check_code, why_listed
 from bostrat.sheets.reader import FilePath
 from bostrat.sheets.results import SheetDiff
 from bostrat.sheets.settings import as_cell
@@ -44,11 +45,16 @@ def awaits_result(problem: Problem, trial: Trial) -> bool:
         trial: A trial of that problem.
     """
     lacking = trial.status == "completed" and not trial.added and not is_whole(problem, trial)
+    lacking = lacking and any(
+        name not in trial.values for name in problem.measured
+    )  # a formula may have no value
     return (lacking and not problem.compared) or trial.status == "pending"
 
 
 @takes_study
-def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool = False) -> Suggested:
+def suggest(
+    study: Study, path: FilePath, n: int | None = None, *, pending: bool = False, context: Row | None = None
+) -> Suggested:
     """Ask for trials, and write them to a sheet. A sheet that is replaced keeps its unfinished trials.
 
     Args:
@@ -56,21 +62,26 @@ def suggest(study: Study, path: FilePath, n: int | None = None, *, pending: bool
         path: The `.xlsx` or `.csv` file to write.
         n: How many new trials to ask for. By default it is the problem's batch size.
         pending: Whether to write every trial that awaits a result, and new ones only if `n` is given.
+        context: The value of any context parameter for the new trials. The others are left blank to fill in.
     """
-    problem, layout = study.problem, Layout(study.problem)
+    problem, layout = study.problem, Layout(study.problem, study.trials)
     destination, listed = _open_destination(study, as_path(path))
     waiting = [trial for trial in study.trials if awaits_result(problem, trial)]
     waiting = waiting if pending else [trial for trial in waiting if trial.id in listed]
     if pending and n is None and not waiting:
         raise BostratError("no trial is waiting for a result; drop --pending, or add -n for new ones")
-    new = [] if pending and n is None else study.ask(problem.batch_size if n is None else n)
+    if pending and n is None and context:
+        raise BostratError("a context is for new trials; add -n, or fill it in on the sheet")
+    new = [] if pending and n is None else study.ask(problem.batch_size if n is None else n, context=context)
     trials = [*waiting, *new]
-    why = _why_column(layout, trials)
-    titles = [ID, *problem.parameters, *problem.measured, *why, *layout.predictions, layout.check]
+    remarks = [*_note_columns(layout, trials), *_why_column(layout, trials)]
+    titles = [ID, *problem.parameters, *layout.outcomes, *remarks, *layout.predictions, layout.check]
     try:
         predictions = _predictions(study, layout, trials)
         rows = [_row(titles, layout, trial, predictions.get(trial.id, {})) for trial in trials]
-        destination.write(titles, rows, to_fill=problem.measured)
+        destination.write(
+            titles, rows, to_fill=[*layout.outcomes, *(name for trial in trials for name in trial.assumed)]
+        )
     except BostratError as error:
         hint = "The trials are recorded: write them out with `suggest --pending`"
         raise BostratError(f"{error}. {hint}") from None
@@ -86,40 +97,44 @@ def export(study: Study, path: FilePath) -> int:
         path: The `.xlsx` or `.csv` file to write.
     """
     destination, _ = _open_destination(study, as_path(path))
-    problem, layout, trials = study.problem, Layout(study.problem), study.trials
-    reported = [name for name in _reported(trials) if name not in (layout.check, layout.why)]
-    notes = [
-        {**_unused_suggestions(trial), STATUS: trial.label, layout.reason: trial.reason or ""}
+    problem, trials = study.problem, study.trials
+    layout = Layout(problem, trials)
+    remarks = [
+        {**_unused_suggestions(problem, trial), STATUS: trial.label, layout.reason: trial.reason or ""}
         for trial in trials
     ]
     for winner, loser, tie in study.comparisons:
-        title = "tied with" if tie else "preferred to"
-        notes[winner][title] = f"{notes[winner].get(title, 'trial')} {loser}"
-    noted = [*(title for cells in notes for title in cells), *_why_column(layout, trials)]
-    named = [ID, STATUS, *problem.parameters, *problem.measured, *reported, *noted, layout.check]
-    titles = list(dict.fromkeys(named))
-    rows = [_row(titles, layout, trial, cells) for trial, cells in zip(trials, notes, strict=True)]
+        title = TIED if tie else PREFERRED
+        remarks[winner][title] = f"{remarks[winner].get(title, 'trial')} {loser}"
+    results = [*problem.all_outcomes, *layout.numbers, *_note_columns(layout, trials)]
+    remarked = [*(title for cells in remarks for title in cells), *_why_column(layout, trials)]
+    titles = list(dict.fromkeys([ID, STATUS, *problem.parameters, *results, *remarked, layout.check]))
+    rows = [_row(titles, layout, trial, cells) for trial, cells in zip(trials, remarks, strict=True)]
     destination.write(titles, rows)
     return len(rows)
 
 
 def _row(titles: Sequence[str], layout: Layout, trial: Trial, others: Mapping[str, Any]) -> list[Cell]:
-    cells = {**others, **trial.values, **trial.params, ID: trial.id, layout.check: check_code(trial)}
-    cells[layout.why] = why_repeated(trial)
+    cells = {**layout.notes(trial), **others, **trial.as_typed, **trial.params, ID: trial.id}
+    cells |= {layout.check: check_code(trial), layout.why: why_listed(trial)}
+    forecasts = trial.suggested or trial.params
+    cells |= {name: "" for name in trial.assumed if trial.params[name] == forecasts[name]}
     return [as_cell(cells.get(title, "")) for title in titles]
 
 
 def _why_column(layout: Layout, trials: Sequence[Trial]) -> list[str]:
-    return [layout.why] if any(map(why_repeated, trials)) else []
+    return [layout.why] if any(map(why_listed, trials)) else []
 
 
-def _reported(trials: Sequence[Trial]) -> list[str]:
-    return list(dict.fromkeys(name for trial in trials for name in trial.values))
+def _note_columns(layout: Layout, trials: Sequence[Trial]) -> list[str]:
+    return list(dict.fromkeys(title for trial in trials for title in layout.notes(trial)))
 
 
-def _unused_suggestions(trial: Trial) -> dict[str, Any]:
-    suggested = (trial.suggested or {}).items()
-    return {SUGGESTED + name: value for name, value in suggested if trial.params.get(name) != value}
+def _unused_suggestions(problem: Problem, trial: Trial) -> dict[str, Any]:
+    suggested = {
+        name: value for name, value in (trial.suggested or {}).items() if name not in problem.contexts
+    }
+    return {SUGGESTED + name: value for name, value in suggested.items() if trial.params.get(name) != value}
 
 
 def _predictions(study: Study, layout: Layout, trials: Sequence[Trial]) -> dict[int, dict[str, float]]:
@@ -169,24 +184,23 @@ def _own_content(trials: Sequence[Trial], diff: SheetDiff) -> str | None:
         return "was not written by bostrat"
     if not table.alone:
         return "has titles, units, totals or other worksheets of yours"
-    reported = set(map(escape_formula, _reported(trials)))
-    for position in reader.others:
-        title = table.titles[position]
-        ours = escape_formula(title) in reported or title.startswith((PREDICTED, SUGGESTED))
-        if not ours and any(row[position] != "" for row in table.rows.values()):
-            return f"has your column {title!r}"
+    if untold := [title for notes in diff.noted.values() for title in notes]:
+        return f"has your column {untold[0]!r}, with notes that are not yet told"
     if len(diff.entries) < len(table.rows):
         return "has rows of yours without results"
     if (why := reader.positions.get(layout.why)) is not None:
-        notes = {"", *map(why_repeated, trials)}
-        written = {folded(spell(note)) for note in notes for spell in (str, escape_formula)}
-        if any(folded(as_text(row[why])) not in written for row in table.rows.values()):
+        written = {"", *(folded(why_listed(trial)) for trial in trials)}
+        if any(folded(table.as_typed(row[why])) not in written for row in table.rows.values()):
             return f"has your text in the column {layout.why!r}"
     blank = [(entry, entry.trial) for entry in diff.entries if entry.trial and not entry.label]
     for entry, trial in (*blank, *((change.entry, change.trial) for change in diff.matched)):
-        if not entry.label and entry.params not in (trial.params, trial.suggested):
+        observed = trial.status == "pending" and not entry.given.keys().isdisjoint(trial.assumed)
+        if not entry.label and (observed or entry.params not in (trial.params, trial.suggested)):
             return f"has settings in row {entry.row} that are recorded only with a result"
-        reasons = ("", folded(trial.reason or ""), folded(escape_formula(trial.reason or "")))
-        if folded(entry.reason) not in reasons or not entry.values.keys() <= trial.values.keys():
+        is_own_reason = entry.label in ("failed", "mishap") and folded(entry.reason) not in (
+            "",
+            folded(trial.reason or ""),
+        )
+        if is_own_reason or not entry.readings.keys() <= trial.values.keys():
             return f"has a number or a remark in row {entry.row} that is not recorded"
     return None

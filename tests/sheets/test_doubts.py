@@ -45,9 +45,11 @@ def test_every_doubt_is_listed_at_once(sheet):
     rows = ["20,DBU,5", "warm,KOH,<0.5", "900,DBU,n.d.", ",DBU,-7", "20,DBU,5,6"]
     path = sheet("heat,base,yield (%)", *rows)
     message = refusal(sheets.tell, study, path)
-    errors = [(3, "base"), (3, "heat"), (3, "yield (%)"), (4, "yield (%)"), (5, "heat"), (6, "")]
+    errors = [(3, "base"), (3, "heat"), (4, "yield (%)"), (5, "heat"), (6, "")]
     assert places(message) == sorted([*errors, (4, "heat"), (5, "yield (%)")])
-    assert "'<0.5' is not a number but a bound" in message
+    assert (
+        "'n.d.' is not a number; say what it means in the config, under outcomes.yield (%).words" in message
+    )
     assert places(refusal(sheets.tell, study, path, overrule=True)) == errors
     assert not study.trials
 
@@ -297,15 +299,15 @@ def test_replicates_in_columns_get_a_remedy(sheet):
 
 @pytest.mark.parametrize("row", ["20,80,fail", "20,,failed", "20,failed,1", "20,80,mishap"])
 def test_a_word_in_one_test_never_ends_the_whole_trial_unasked(sheet, row):
-    study, path = study_of(outcome_constraints=["clear >= 0.5"]), sheet("heat,yield,clear", row)
+    study, path = study_of(outcome_constraints=["clear >= 5"]), sheet("heat,yield,clear", row)
     assert "this measurement or the whole experiment" in refusal(sheets.tell, study, path)
     sheets.tell(study, path, overrule=True)
     assert study.trial(0).status == "failed"
 
 
-def test_a_failed_experiment_needs_no_question_and_a_passed_test_needs_a_number(sheet):
-    study = study_of(outcome_constraints=["clear >= 0.5"])
-    assert "write 1 for a test" in refusal(sheets.tell, study, sheet("heat,yield,clear", "20,80,pass"))
+def test_a_failed_experiment_needs_no_question_and_a_passed_test_needs_a_meaning(sheet):
+    study = study_of(outcome_constraints=["clear <= 0.5"])
+    assert "`type: binary`" in refusal(sheets.tell, study, sheet("heat,yield,clear", "20,80,pass"))
     assert sheets.tell(study, sheet("heat,yield,clear", "20,failed,", "30,failed,failed")).added == 2
 
 

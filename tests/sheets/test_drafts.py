@@ -168,6 +168,31 @@ def test_the_descriptors_of_a_numbered_choice_are_asked_about(draft, codes):
     assert "make it categorical" in found.notes[0]
 
 
+def test_bounds_in_a_response_do_not_stop_a_draft(draft):
+    haze = ["<0.1", 0.4, "<0.1", "<0.1", 2, "<0.1", ">9", 0.3]
+    found = draft(heat=HEATS, haze=haze, y=["<1", 5, ">95", 7, 20, "≤ 2", 3, 9])
+    assert (list(found.parameters), found.in_doubt) == (["heat"], ["haze"])
+
+
+def test_an_objective_of_passes_and_fails_is_binary(draft):
+    assert "outcomes:\n    y: {type: binary}" in draft(heat=HEATS, y=["pass", "Fail"] * 4).text
+
+
+def test_words_among_the_results_are_named(tmp_path):
+    rows = [["heat", "y"], [20, "n.d."], [35, "failed"], [50, "<2"], [90, 4]]
+    (note,) = sheets.draft(save(tmp_path / "a.csv", rows), {"y": "maximize"}).notes
+    assert note == "y: say what 'n.d.' means, under outcomes.y.words"
+
+
+def test_smiles_are_drafted_as_descriptors_only_in_a_comment(draft):
+    found = draft(
+        amine=["c1ccncc1", "CCN(CC)CC"] * 4, base=["KOH", "CO", "CO", "KOH"] * 2, heat=HEATS, y=range(8)
+    )
+    (hint,) = (line for line in found.text.splitlines() if "descriptors: smiles" in line)
+    assert hint.strip().startswith("#")
+    assert found.text.index("amine: {") < found.text.index(hint) < found.text.index("base: {")
+
+
 def test_replicates_do_not_make_one_setting_describe_another(draft):
     found = draft(heat=HEATS[:3] * 3, wait=[2, 9, 4] * 3, y=range(9), haze=[n * n / 7 for n in range(9)])
     assert list(found.parameters) == ["heat", "wait"]

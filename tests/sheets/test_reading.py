@@ -49,7 +49,7 @@ def test_another_encoding_is_refused_until_it_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("column", "cell", "expected"),
     [
-        (2, "≥90%", "'≥90%' is not a number"),
+        (2, "≥90%", "'≥90%' may mean 90 or 0.9"),
         (2, "n.d.", "'n.d.' is not a number"),
         (2, "1,234", "'1,234' is ambiguous"),
         (2, "1e999", "is not a number"),

@@ -349,9 +349,9 @@ def test_text_never_becomes_a_formula_and_comes_back(tmp_path, name):
     ("edit", "expected"),
     [
         (lambda path: fill(path, "yield", [1]), "row 2 holds a result not yet told"),
-        (lambda path: fill(path, "yield", ["≥90"]), "may hold your data"),
+        (lambda path: fill(path, "yield", ["good"]), "may hold your data"),
         (lambda path: fill(path, "notes", ["cloudy"]), "has your column 'notes'"),
-        (lambda path: fill(path, "reason", ["cloudy"]), "has a number or a remark in row 2"),
+        (lambda path: fill(path, "reason", ["cloudy"]), "with notes that are not yet told"),
         (lambda path: fill(path, "heat", [3]), "has settings in row 2"),
         (lambda path: store(path, [*load(path), {"heat": 3}]), "has rows of yours"),
         (lambda path: save(path, [HEADER]), "was not written by bostrat"),
@@ -381,7 +381,7 @@ def test_nothing_is_asked_unless_it_can_be_written(study, tmp_path):
 
 def test_a_sheet_saved_during_the_ask_is_kept(study, plate, monkeypatch):
     ask = study.ask
-    monkeypatch.setattr(study, "ask", lambda n: fill(plate, "yield", [123]) and ask(n))
+    monkeypatch.setattr(study, "ask", lambda n, **_: fill(plate, "yield", [123]) and ask(n))
     assert "suggest --pending" in refusal(sheets.suggest, study, plate)
     assert float(load(plate)[0]["yield"]) == 123
     assert not list(plate.parent.glob("*.tmp"))
