@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from bostrat.errors import SpecError, logger
-from bostrat.problem import Problem
-from bostrat.problem.results import read_result
+from bostrat.problem import Problem, Trial
+from bostrat.problem.outcomes import Reading
+from bostrat.problem.results import Result, read_result, valid_text
+from bostrat.problem.rows import is_blank
 from bostrat.problem.trials import WALL_TIME
 from bostrat.run.redaction import Redactor
-from bostrat.run.worker.task import Attempt, Task
+from bostrat.run.worker.task import Attempt, AttemptStatus, Task
 
 
 class RetryPolicy:
@@ -20,11 +22,11 @@ class RetryPolicy:
         self._problem, self._redact = problem, redact
         self._allowed = 1 if problem.safety else 1 + retries  # what killed its process is not run again
 
-    def run(self, task: Task, run_task: Callable[[Task], Attempt]) -> Attempt | None:
+    def run(self, trial: Trial, task: Task, run_task: Callable[[Task], Attempt]) -> Attempt | None:
         """Try a task until it is not cut off. `None` if the run is interrupted, and else as `validate`."""
         statuses = set()
         for count in range(1, self._allowed + 1):
-            attempt = self.validate(run_task(replace(task, attempt_id=secrets.token_hex(8))))
+            attempt = self.validate(trial, run_task(replace(task, attempt_id=secrets.token_hex(8))))
             if not attempt.cut_off:
                 return attempt
             if task.folder.cancelled:
@@ -37,28 +39,71 @@ class RetryPolicy:
         reason = f"{attempt.reason} ({self._allowed} attempts)" if self._allowed > 1 else attempt.reason
         return replace(attempt, status="failed" if own_doing else "lost", reason=reason)
 
-    def validate(self, attempt: Attempt) -> Attempt:
+    def validate(self, trial: Trial, attempt: Attempt) -> Attempt:
         """An attempt as it may be shown and recorded. A result that cannot be used is a failure."""
         if attempt.status == "finished":
-            attempt = _checked(self._problem, attempt)
+            attempt = self._checked(trial, attempt)
+        elif attempt.status == "failed" and attempt.timeout:
+            attempt = _with_bound(self._problem, trial, attempt)
         return replace(attempt, reason=self._redact(attempt.reason))
 
+    def _checked(self, trial: Trial, attempt: Attempt) -> Attempt:
+        problem, cells = self._problem, _by_name(self._problem, attempt)
+        try:
+            result = read_result(problem, cells, overrule=True)
+            if not result.failure:
+                _require_bounds(problem, result)
+                _require_contexts(problem, trial, cells if isinstance(cells, Mapping) else {})
+        except SpecError as error:
+            reason = f"it gave {attempt.result!r:.500}: {error}"
+            return replace(attempt, status="failed", result=None, reason=reason)
+        cells = self._redacted(cells, result) if isinstance(cells, Mapping) else cells
+        status: AttemptStatus = "failed" if result.failure else "finished"
+        return replace(attempt, result=cells, status=status, reason=result.failure or "")
 
-def _checked(problem: Problem, attempt: Attempt) -> Attempt:
-    result = _with_wall_time(problem, attempt) if WALL_TIME in problem.measured else attempt.result
-    try:
-        failure = read_result(problem, result).failure
-    except SpecError as error:
-        reason = f"it gave {attempt.result!r:.500}: {error}"
-        return replace(attempt, status="failed", result=None, reason=reason)
-    return replace(attempt, result=result, status="failed" if failure else "finished", reason=failure or "")
+    def _redacted(self, cells: Mapping[str, Any], result: Result) -> dict[str, Any]:
+        """A bound or a word that holds a secret keeps its meaning, but not its text."""
+        kept = {name: cell for name, cell in cells.items() if valid_text(name) not in result.notes}
+        for name, text in result.typed.items():
+            if self._redact(text) != text:
+                kept[name] = Reading(result.values[name], result.censored.get(name))
+        return {self._redact(name): self._redact(text) for name, text in result.notes.items()} | kept
 
 
-def _with_wall_time(problem: Problem, attempt: Attempt) -> Any:
-    """The result, with the measured time unless it gives its own."""
+def _by_name(problem: Problem, attempt: Attempt) -> Any:
+    """The result with its outcome's name, if it has one, and the measured time unless it gives its own."""
     result, others = attempt.result, [name for name in problem.measured if name != WALL_TIME]
-    if isinstance(result, float) and len(others) == 1:
-        result = {others[0]: result}
+    if isinstance(result, float | str) and len(others or problem.measured) == 1:
+        result = {(others or problem.measured)[0]: result}
     elif result is None and not others:
         result = {}
-    return {WALL_TIME: attempt.seconds, **result} if isinstance(result, Mapping) else result
+    is_timed = WALL_TIME in problem.all_outcomes and isinstance(result, Mapping)
+    return {WALL_TIME: attempt.seconds, **result} if is_timed else result
+
+
+def _require_bounds(problem: Problem, result: Result) -> None:
+    for name, outcome in problem.outcomes.items():
+        if name in result.values and (doubt := outcome.doubt(result.values[name])):
+            raise SpecError(f"{name} = {result.values[name]:g} {doubt}; if that can be, widen its bounds")
+
+
+def _require_contexts(problem: Problem, trial: Trial, cells: Mapping[str, Any]) -> None:
+    observed = {name: cells[name] for name in problem.contexts if not is_blank(cells.get(name))}
+    if unknown := [name for name in trial.assumed if name not in observed]:
+        raise SpecError(
+            f"the result has no {unknown[0]!r}; give the value of each context beside the outcomes"
+        )
+    if observed:
+        problem.space.accept(trial.params | observed)
+
+
+def _with_bound(problem: Problem, trial: Trial, attempt: Attempt) -> Attempt:
+    """A trial that timed out took longer than that. It is complete if there is nothing else to tell."""
+    if WALL_TIME not in problem.measured or (problem.safety and WALL_TIME in problem.criteria):
+        return attempt
+    shown = {WALL_TIME: f">{attempt.timeout:.15g}"}
+    if problem.all_outcomes[WALL_TIME].doubt(attempt.timeout or 0):
+        return attempt
+    if len(problem.measured) > 1 or trial.assumed:
+        return replace(attempt, result=shown)
+    return replace(attempt, status="finished", result=shown, reason="")

@@ -11,6 +11,7 @@ from typing import Any
 
 from bostrat.errors import SpecError, logger, remedy
 from bostrat.problem import Problem, Trial
+from bostrat.problem.outcomes import BOUND, VERDICTS
 from bostrat.problem.trials import NOISE_SUFFIX, WALL_TIME
 from bostrat.run.options import Cluster, Options
 from bostrat.run.redaction import Redactor, hide_credentials
@@ -38,8 +39,8 @@ class Evaluator:
         self.in_process = load is not None and not (self._parallel or options.timeout or options.env)
         if sys.platform == "win32" and not self.in_process:
             raise SpecError("commands, time-outs and workers need Linux or macOS; on Windows use WSL")
-        if options.stop and len(problem.objectives) > 1:
-            raise SpecError("trials can be stopped early on one objective only; remove this", ("stop",))
+        if options.stop and (reason := _why_never_stopped(problem)):
+            raise SpecError(f"{reason}; remove this", ("stop",))
         if isinstance(options.executor, Cluster):
             with located("executor"):
                 options.executor.check_installed()
@@ -128,13 +129,30 @@ class Evaluator:
         return text
 
 
+def _why_never_stopped(problem: Problem) -> str | None:
+    name, *others = problem.objectives
+    if problem.explores:
+        return "no trial is hopeless when you explore"
+    if others:
+        return "trials can be stopped early on one objective only"
+    if name in problem.formulas or problem.all_outcomes[name].type == "binary":
+        return "a formula, or a pass or fail, has no intermediate values to stop a trial by"
+    return None
+
+
 def _warn_of_unused(problem: Problem, named: set[str]) -> None:
-    if named.isdisjoint({"settings", "folder"}) and (unused := problem.space.free.keys() - named):
+    if named.isdisjoint({"settings", "folder"}) and (
+        unused := problem.space.free.keys() - named - {*problem.contexts}
+    ):
         logger.warning("the command is never told %s", ", ".join(f"{{{name}}}" for name in sorted(unused)))
 
 
 def _read_format(options: Options, problem: Problem) -> OutputFormat:
-    known = [*problem.measured, *(name + NOISE_SUFFIX for name in problem.measured)]
+    known = [
+        *problem.all_outcomes,
+        *problem.contexts,
+        *(name + NOISE_SUFFIX for name in problem.all_outcomes),
+    ]
     measured = [name for name in problem.measured if name != WALL_TIME]
     missing = [name for name in measured if name not in options.patterns]
     for name in options.patterns:
@@ -142,4 +160,7 @@ def _read_format(options: Options, problem: Problem) -> OutputFormat:
             raise SpecError(f"not an outcome; {remedy(name, missing)}", ("patterns", name))
     patterns = {name: re.compile(pattern) for name, pattern in options.patterns.items()}
     progress = re.compile(options.progress) if options.progress else None
-    return OutputFormat(problem.measured, patterns, progress, measured)
+    first = problem.all_outcomes[(measured or problem.measured)[0]]
+    words = [*first.words, *(VERDICTS if first.type == "binary" else ())]
+    in_words = re.compile("|".join([BOUND.pattern, *map(re.escape, words)]), re.IGNORECASE)
+    return OutputFormat(problem.measured, patterns, progress, measured, in_words)

@@ -95,7 +95,7 @@ class _Loop:
         """Record what an earlier run's worker left, but for a failure, as the script may be fixed by now."""
         folder = self._folders[trial.id]
         if saved := folder.saved_attempt(self._key(trial)):
-            attempt = self._retries.validate(Attempt(**saved))
+            attempt = self._retries.validate(trial, Attempt(**saved))
             if not attempt.failed or self._study.problem.safety:
                 self._recorder.record(trial, attempt)
                 return
@@ -178,7 +178,7 @@ class _Loop:
 
     def _ask(self, executor: TrialExecutor) -> list[Trial]:
         problem = self._study.problem
-        shares = any(parameter.shared for parameter in problem.parameters.values())
+        shares = problem.batch_limits or any(parameter.shared for parameter in problem.parameters.values())
         if self._options.synchronous or shares or executor.count == 1:
             batch = problem.batch_size if problem.batch_size > 1 else executor.count
             n = 0 if self._running else min(batch, self._trials_left())
@@ -255,7 +255,7 @@ class _Loop:
 
     def _evaluate(self, executor: TrialExecutor, trial: Trial, task: Task) -> Attempt | None:
         before = sigterms.count()
-        attempt = self._retries.run(task, executor.run_task)
+        attempt = self._retries.run(trial, task, executor.run_task)
         # A scheduler ends the run together with its local workers, which may go first.
         if attempt is None or (attempt.failed and sigterms.count() > before):
             return None

@@ -9,6 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from bostrat.problem import Problem, Trial
+from bostrat.problem.starts import BASELINE
 from bostrat.run.options import Stop
 from bostrat.run.worker.pruner import MAX_PEERS, PeerCurve, Pruner, SharedCurves
 
@@ -33,7 +34,7 @@ class PrunerFactory:
 
     def for_trial(self, trial: Trial, running: Collection[int] | None) -> Callable[[], Pruner] | None:
         """What makes its pruner on the worker. `running` are the trials beside it; `None` on one worker."""
-        if trial.repeat_of is not None:
+        if trial.repeat_of is not None or trial.why == BASELINE:  # the answer is held against its result
             return None
         stop, objective, fidelity = self._stop, self._objective, self._fidelity(trial)
         self._next_id = max(self._next_id, trial.id + 1)

@@ -51,6 +51,8 @@ class Recorder:
             study.cancel(trial.id)
         elif attempt.status == "stopped":
             study.stop(trial.id, execution)
+        elif attempt.status == "failed" and attempt.timeout:
+            study.fail(trial.id, attempt.reason, execution=execution, measured=attempt.result)
         elif attempt.result is not None:  # NaN too, for the values beside it
             study.tell(trial.id, attempt.result, execution=execution)
         else:
@@ -61,7 +63,12 @@ class Recorder:
         options = self._options
         if attempt.swapped:
             return f"seems to report its value and step in each other's place; {REPORT_ORDER}"
-        if attempt.status != "finished" or attempt.curve or not (options.stop or options.progress):
+        if (
+            attempt.status != "finished"
+            or attempt.curve
+            or attempt.timeout
+            or not (options.stop or options.progress)
+        ):
             return None
         if options.progress:
             cause = "the `progress` pattern matched no line with a number"

@@ -26,6 +26,7 @@ from bostrat.run.worker.task import Abort, Attempt, Curve, RunningTrial, Task, a
 ObjectiveFunction = Callable[..., float | Mapping[str, Any]]
 
 _IDLE_SECONDS = 10
+_MAX_TEXT = 10_000
 _thread = threading.local()
 
 
@@ -143,8 +144,8 @@ def _plain(result: Any) -> Any:
 
 
 def _scalar(value: Any) -> Any:
-    if value is None or isinstance(value, str):
-        return value and value[:200]
+    if value is None or isinstance(value, str | os.PathLike):
+        return value if value is None else os.fsdecode(value)[:_MAX_TEXT]
     try:
         return as_float(value)
     except TypeError, ValueError, RuntimeError, OverflowError:

@@ -35,6 +35,8 @@ class OutputFormat:
     progress: re.Pattern[str] | None
     measured: Sequence[str]
     """The outcomes but for wall time. A bare number is the first, and without any no result need be given."""
+    in_words: re.Pattern[str]
+    """What may stand for a bare number: a bound, or a word that has a meaning."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ class OutputParser:
             return False
         if not self.provisional:  # then only an object that names an outcome, and is not JSON
             return line.startswith("{") and _json_object(line) is None and bool(self._key.search(line))
-        if isinstance(as_number(line), float):
+        if isinstance(as_number(line), float) or self.form.in_words.fullmatch(line.strip()):
             return True
         statement = self._statement.search(line) or _UNLABELLED.fullmatch(line)
         if stated := self._read_row(line) or ([statement] if statement else []):

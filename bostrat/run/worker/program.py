@@ -148,6 +148,8 @@ def _result(parser: OutputParser, out: OutputParser, err: OutputParser, source: 
     if isinstance(number := as_number(parser.last_line), float):
         _require_agreement(parser.last_line, *([out, err] if parser is out else [parser]))
         return number
+    if form.measured and form.in_words.fullmatch(text := parser.last_line.strip()):
+        return text
     if not form.measured:
         return None
     if parser.superseded_by:

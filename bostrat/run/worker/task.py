@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -39,6 +39,8 @@ class Attempt:
     seconds: float | None = None
     swapped: bool = False
     """Whether its steps and values seem to have been reported in each other's place."""
+    timeout: float | None = None
+    """The time limit, if that is what ended it."""
 
     @classmethod
     def interrupted(cls) -> Attempt:
@@ -79,7 +81,7 @@ class Task:
     def abort_if_due(self, since: float) -> None:
         """End an evaluation that began at the monotonic time `since`, if it is too late or cancelled."""
         if self.timeout is not None and time.monotonic() - since > self.timeout:
-            raise Abort("failed", f"timed out after {self.timeout:g} s")
+            raise Abort("failed", f"timed out after {self.timeout:g} s", self.timeout)
         if self.folder.cancelled:
             raise Abort("lost", _INTERRUPTED)
 
@@ -87,9 +89,9 @@ class Task:
 class Abort(BaseException):
     """Ends an evaluation without a result. An objective's `except Exception` lets it pass."""
 
-    def __init__(self, status: AttemptStatus, reason: str = "") -> None:
-        super().__init__(status, reason)
-        self.status, self.reason = status, reason
+    def __init__(self, status: AttemptStatus, reason: str = "", timeout: float | None = None) -> None:
+        super().__init__(status, reason, timeout)
+        self.status, self.reason, self.timeout = status, reason, timeout
 
 
 def exit_status(code: object) -> AttemptStatus:
@@ -187,10 +189,16 @@ def measure(task: Task, evaluate: Callable[[Curve, Callable[[], object]], Any]) 
     """Time `evaluate`, which returns a result or raises `Abort`. Its second argument stops the clock."""
     curve = Curve(task.new_pruner() if task.new_pruner else None)
     started, clock, stop_clock = time.time(), time.monotonic(), functools.cache(time.monotonic)
-    status: AttemptStatus
     try:
-        status, reason, result = "finished", "", evaluate(curve, stop_clock)
+        attempt = Attempt("finished", result=evaluate(curve, stop_clock))
     except Abort as ended:
-        status, reason, result = ended.status, ended.reason, None
+        attempt = Attempt(ended.status, ended.reason, timeout=ended.timeout)
     seconds = stop_clock() - clock
-    return Attempt(status, reason, result, curve.thinned(), task.worker, started, seconds, curve.swapped)
+    return replace(
+        attempt,
+        curve=curve.thinned(),
+        worker=task.worker,
+        started=started,
+        seconds=seconds,
+        swapped=curve.swapped,
+    )
