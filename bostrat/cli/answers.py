@@ -1,42 +1,40 @@
 """The recommendation and the verdict on the model, as text and as JSON."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
+from typing import Any
 
 from bostrat.cli.output import Report, table
-from bostrat.display import format_interval
 from bostrat.errors import BostratError
 from bostrat.problem import Params, Problem
+from bostrat.reports import wording
 from bostrat.study import Study
 from bostrat.study.diagnostics import Diagnosis
-from bostrat.study.points import Recommendation
+from bostrat.study.points import Point, Recommendation
 
 
-def recommendation(study: Study, *, evaluated: bool = True, warn: bool = True) -> Report:
-    """The best point, or the front if there are several objectives. `warn` repeats a bad verdict."""
+def recommendation(
+    study: Study, *, evaluated: bool = True, warn: bool = True, context: Params | None = None
+) -> Report:
+    """The best point, the front or both, or what an exploration has found. `warn` repeats a bad verdict."""
     problem = study.problem
-    if len(problem.objectives) > 1:
-        if not evaluated:
-            raise BostratError("with several objectives no one point is best; drop --optimum for the front")
-        front, point = _front(study), study.pareto()[0]
-        lines = [front.text, *point.notes, *warning_lines(point.warnings if warn else ())]
-        return Report("\n".join(lines), front.data)
-    best = study.best(evaluated=evaluated)
-    (name,), (predicted, low, high) = problem.objectives, format_interval(best.predicted, *best.interval)
-    lines = [
-        f"Best: trial {best.id}" if evaluated else "The model's optimum:",
-        table(best.params.items()),
-        f"Predicted {name}: {predicted} (95% interval {low} to {high})",
-    ]
-    if not problem.compared:
-        observed = None if best.observed is None else format_interval(best.observed, *best.interval)[0]
-        lines.append(f"Observed {name}: {observed or 'not evaluated'}")
-    if problem.requirements:
-        lines.append(f"Chance that the outcome constraints hold: {best.feasibility:.0%}")
-    if measured := best.best_measured:
-        lines += [f"Best measurement: trial {measured.id}", table(measured.params.items())]
-    lines += [*best.notes, *warning_lines(best.warnings if warn else ())]
-    return Report("\n".join(lines), asdict(best))
+    if not (evaluated or wording.has_one_answer(problem)):
+        when = "when you explore" if problem.explores else "with several objectives and no weights"
+        raise BostratError(f"{when} no one point is best; drop --optimum")
+    if problem.explores:
+        found, warnings = _exploration(study, context), study.diagnose().warnings
+    elif wording.has_one_answer(problem):
+        best = study.best(evaluated=evaluated, context=context)
+        found, warnings = _best(study, best, evaluated), best.warnings
+        if problem.is_weighted:
+            front = _front(study, study.pareto(context=context))
+            found = Report(f"{found.text}\n\n{front.text}", found.data | {"front": front.data})
+    else:
+        points = study.pareto(context=context)
+        front, warnings = _front(study, points), points[0].warnings
+        found = Report("\n".join([front.text, *wording.conditions(problem, points[0].params)]), front.data)
+    return Report("\n".join([found.text, *warning_lines(warnings if warn else ())]), found.data)
 
 
 def warning_lines(warnings: Sequence[str]) -> list[str]:
@@ -56,24 +54,56 @@ def model_checks(study: Study, *, full: bool = False) -> Report:
     return Report(str(found) if full else found.summary, data)
 
 
-def _front(study: Study) -> Report:
-    problem, front = study.problem, study.pareto()
+def _best(study: Study, best: Recommendation[Any], evaluated: bool) -> Report:
+    problem = study.problem
+    tried = "settings that were tried in another context" if best.id is None else f"trial {best.id}"
+    lines = [f"Best: {tried}" if evaluated else "The model's optimum:", table(best.params.items())]
+    for each in wording.estimates(study, best):
+        lines.append(f"Predicted {each.title}: {each.predicted} (95% interval {each.low} to {each.high})")
+        if not problem.compared:
+            lines.append(f"Observed {each.name}: {each.observed or 'not evaluated'}")
+    if problem.requirements:
+        lines.append(f"Chance that the outcome constraints hold: {best.feasibility:.0%}")
+    lines += wording.remarks(problem, best)
+    if measured := best.best_measured:
+        lines += [f"Best measurement: trial {measured.id}", table(measured.params.items())]
+    typed = study.trial(best.id).typed if best.id is not None else {}
+    return Report("\n".join([*lines, *best.notes]), asdict(best) | {"typed": typed})
 
-    def estimate(point: Recommendation[dict[str, float]], name: str) -> str:
-        predicted, low, high = format_interval(*(part[name] for part in (point.predicted, *point.interval)))
-        return predicted + (f" ({low} to {high})" if low != high else "")
 
-    first = next(iter(problem.objectives))
-    front.sort(key=lambda point: point.predicted[first])
-    rows = [(each.id, [estimate(each, name) for name in problem.objectives], each.params) for each in front]
-    points = points_table(problem, list(problem.objectives), rows)
-    text, data = f"The front (predicted, with 95% intervals):\n{points}", [asdict(point) for point in front]
-    try:
+def _exploration(study: Study, context: Params | None) -> Report:
+    problem, lines = study.problem, list(wording.exploration(study))
+    data = {"diagnosis": model_checks(study).data, "feasible": None}
+    if wording.has_front(problem):
+        points = study.pareto(context=context)
+        heading = "These settings meet the outcome constraints (predicted, with 95% intervals):"
+        lines += [heading, _estimates_table(study, points), *wording.conditions(problem, points[0].params)]
+        data["feasible"] = list(map(asdict, points))
+    return Report("\n".join(lines), data)
+
+
+def _front(study: Study, front: list[Point]) -> Report:
+    first = next(iter(study.problem.objectives))
+    front = sorted(front, key=lambda point: point.predicted[first])
+    lines = ["The front (predicted, with 95% intervals):", _estimates_table(study, front)]
+    data = list(map(asdict, front))
+    with suppress(BostratError):  # no comparison stands
         favourite = study.favourite().id
-    except BostratError:  # no comparison stands
-        return Report(text, data)
-    marked = [point | {"favourite": point["id"] == favourite} for point in data]
-    return Report(f"{text}\nYour comparisons favour trial {favourite}.", marked)
+        lines.append(f"Your comparisons favour trial {favourite}.")
+        data = [point | {"favourite": point["id"] == favourite} for point in data]
+    return Report("\n".join([*lines, *front[0].notes]), data)
+
+
+def _estimates_table(study: Study, points: Sequence[Point]) -> str:
+    problem, rows = study.problem, []
+    for point in points:
+        cells = [
+            each.predicted + (f" ({each.low} to {each.high})" if each.low != each.high else "")
+            for each in wording.estimates(study, point)
+        ]
+        cells += [f"{point.desirability:.3g}"] if problem.is_weighted else []
+        rows.append((point.id, cells, point.params))
+    return points_table(problem, [*problem.objectives, *["desirability"] * problem.is_weighted], rows)
 
 
 def points_table(
@@ -81,7 +111,11 @@ def points_table(
 ) -> str:
     """A table with a row per trial: its id, its outcomes as text, and its settings."""
     body = [
-        [trial_id, *values, *(params.get(name, "") for name in problem.parameters)]
+        [
+            "" if trial_id is None else trial_id,
+            *values,
+            *(params.get(name, "") for name in problem.parameters),
+        ]
         for trial_id, values, params in rows
     ]
     return table([["id", *outcomes, *problem.parameters], *body])

@@ -19,6 +19,7 @@ from typer import Argument, Option
 from bostrat.cli import answers, reports
 from bostrat.cli.output import Report, printable, stop, warnings_shown
 from bostrat.cli.progress import progress_display
+from bostrat.cli.words import read_contexts
 from bostrat.errors import BostratError
 from bostrat.run import loop
 from bostrat.run.config import Config
@@ -40,6 +41,9 @@ app = typer.Typer(
 ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="A YAML file that describes the run.")]
 RecordPath = Annotated[Path, Argument(metavar="RECORD", help="The JSON Lines file that a run wrote.")]
 Page = Annotated[Path, Option("--out", "-o", metavar="FILE", help="The page to write.")]
+Context = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="The value of a context. Repeat for several.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -133,11 +137,13 @@ def status(record: RecordPath) -> Report:
 def best(
     record: RecordPath,
     optimum: Annotated[bool, Option("--optimum", help="The model's optimum, evaluated or not.")] = False,
+    context: Context = None,
     trust: Trust = False,
     device: Device = None,
 ) -> Report:
     """Recommend settings, or show the front."""
-    return answers.recommendation(Study.load(record, trust=trust, device=device), evaluated=not optimum)
+    study = Study.load(record, trust=trust, device=device)
+    return answers.recommendation(study, evaluated=not optimum, context=read_contexts(study.problem, context))
 
 
 @subcommand

@@ -13,13 +13,15 @@ from typer import Argument, Option
 
 from bostrat import sheets
 from bostrat.cli import answers
-from bostrat.cli.commands import ConfigPath, RecordPath, subcommand
+from bostrat.cli.commands import ConfigPath, Context, RecordPath, subcommand
 from bostrat.cli.output import Report, note, table
-from bostrat.errors import BostratError, trying_to
+from bostrat.cli.words import read_contexts, read_settings
+from bostrat.errors import BostratError, SpecError, trying_to
 from bostrat.files import atomic_write
+from bostrat.problem.knowledge import written
 from bostrat.problem.trials import CONFIRMING
 from bostrat.run.config import Config
-from bostrat.sheets.layout import why_repeated
+from bostrat.sheets.layout import why_listed
 from bostrat.shell import command
 from bostrat.study import Study
 
@@ -119,19 +121,29 @@ def suggest(
         bool, Option("--pending", help="Write the trials that await results, and new ones only with -n.")
     ] = False,
     confirm: Annotated[bool, Option("--confirm", help="Write repeats of the leading settings.")] = False,
+    context: Context = None,
 ) -> Report:
     """Write the next experiments to a sheet."""
     study = Config(config).open()
+    given = read_contexts(study.problem, context)
+    if confirm and given and n is None:
+        raise BostratError("the context of a repeat is filled in on the sheet; drop --context")
     if confirm and not any(trial.why == CONFIRMING for trial in study.pending) and not study.confirm():
         raise BostratError("there is no recommended setting to repeat, or no budget left to repeat it")
-    written = sheets.suggest(study, out, n, pending=pending or confirm)
-    new, carried = ([trial.id for trial in trials] for trials in (written.new, written.carried_over))
+    plate = sheets.suggest(study, out, n, pending=pending or confirm, context=given)
+    new, carried = ([trial.id for trial in trials] for trials in (plate.new, plate.carried_over))
     elsewhere = sorted({trial.id for trial in study.pending} - {*new, *carried})
     parts = [f"{kind} trials {_ranges(ids)}" for kind, ids in (("unfinished", carried), ("new", new)) if ids]
     lines = [f"Wrote {out}, with {' and '.join(parts)}."]
-    listed = [*written.carried_over, *written.new]
-    repeats = [f"trial {trial.id} {why_repeated(trial)}" for trial in listed if trial.repeat_of is not None]
+    listed = [*plate.carried_over, *plate.new]
+    repeats = [f"trial {trial.id} {why_listed(trial)}" for trial in listed if trial.repeat_of is not None]
     lines += _listing("Repeats", repeats)
+    asked_for = (trial for trial in listed if trial.why and trial.repeat_of is None)
+    lines += _listing("As you asked", [f"trial {trial.id}: {trial.why}" for trial in asked_for])
+    if expected := {name: trial.params[name] for trial in listed for name in trial.assumed}:
+        lines.append(
+            f"Fill in each row's {' and '.join(expected)} too. The suggestions expect {written(expected)}."
+        )
     if new and len(new) < (n or study.problem.batch_size):
         lack = "are known to be safe" if study.problem.safety else "were left to try"
         lines.append(f"No more points {lack}.")
@@ -148,15 +160,48 @@ def suggest(
         {
             "id": trial.id,
             "params": trial.params,
-            "predictions": written.predictions.get(trial.id, {}),
+            "predictions": plate.predictions.get(trial.id, {}),
             "repeat_of": trial.repeat_of,
             "why": trial.why,
+            "assumed": trial.assumed,
         }
         for trial in listed
     ]
     ending = study.should_stop()
     facts = {"sheet": str(out), "new": new, "trials": trials, "elsewhere": elsewhere, "warnings": warnings}
     return Report("\n".join(lines), facts | {"should_stop": ending and ending.rule})
+
+
+@subcommand
+def enqueue(
+    config: ConfigPath,
+    settings: Annotated[
+        list[str],
+        Argument(
+            metavar="NAME=VALUE... | SHEET", help="The settings of one trial, or a sheet with a row for each."
+        ),
+    ],
+    sheet: Worksheets = None,
+    encoding: Encoding = None,
+) -> Report:
+    """Have these settings suggested next. Any that you leave out are chosen."""
+    study = Config(config).open()
+    problem, (first, *others) = study.problem, settings
+    if not others and (Path(first).is_file() or "=" not in first):
+        rows = sheets.read_requests(first, problem, worksheets=sheet or (), encoding=encoding)
+    else:
+        rows = [read_settings(problem, settings, problem.parameters)]
+    try:
+        study.enqueue(rows)
+    except SpecError as error:  # without its place among the rows, of which there is one
+        raise SpecError(error.message, error.path[2:]) from None
+    queue = study.queue
+    lines = [
+        f"Queued {len(rows):,} more.",
+        *_listing("The next suggestions", [written(row) if row else "any settings" for row in queue]),
+        f"Next: {_next_plate(config)}, or {command('run', config)}",
+    ]
+    return Report("\n".join(lines), {"queued": rows, "queue": queue})
 
 
 @subcommand
@@ -193,6 +238,7 @@ def tell(
         *_listing("Corrections", told.corrections),
         *_listing("Settings used in place of those suggested", told.changed_settings),
         *_listing("Check", told.notes),
+        *([f"Kept as notes: {', '.join(told.kept_as_notes):.500}"] if told.kept_as_notes else []),
         *([f"Ignored columns: {', '.join(told.ignored_columns):.500}"] if told.ignored_columns else []),
         *([f"Waiting for results: {_ranges(pending)}."] if pending else []),
         *([f"Lacking an outcome: {_ranges(lacking)}."] if lacking else []),

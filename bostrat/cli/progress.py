@@ -1,7 +1,7 @@
 """A run's progress: a bar in a terminal, and a line per result in a log."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 lazy from rich.console import Console
@@ -9,8 +9,10 @@ lazy from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColum
 
 from bostrat.cli.output import note, printable
 from bostrat.problem import Problem, Trial
-from bostrat.problem.front import best_observed
-from bostrat.problem.trials import budgeted, costs
+from bostrat.problem.desirability import Desirability
+from bostrat.problem.front import best_observed, utilities
+from bostrat.problem.starts import BASELINE
+from bostrat.problem.trials import budgeted, costs, counting
 from bostrat.study import Study
 
 
@@ -37,6 +39,20 @@ def progress_display(study: Study) -> Iterator[Callable[[Trial], None]]:
         yield show
 
 
+def shown_result(trial: Trial, name: str) -> str:
+    """A number to six digits, a bound or a word as it was typed, or nothing."""
+    result = trial.as_typed.get(name, "")
+    return result if isinstance(result, str) else f"{result:.6g}"
+
+
+def desirabilities(problem: Problem, trials: Sequence[Trial], among: Sequence[Trial]) -> list[float]:
+    """That of each result `among` a study's `trials`, as measured."""
+    if not among:
+        return []
+    scores = utilities(problem, [trial.values for trial in among])
+    return list(Desirability.of(problem, trials)(scores).clip(max=1).tolist())
+
+
 class _Tally:
     """Kept up result by result, so that a long run's progress costs no more than a short one's."""
 
@@ -46,6 +62,9 @@ class _Tally:
         self._costs = {trial.id: cost for trial, cost in zip(done, costs(problem, done), strict=True)}
         self._best = best_observed(problem, trials)
         self._spent = sum(self._costs.values())
+        self._trials = {trial.id: trial for trial in trials}
+        self._feasible = set(counting(problem, trials))
+        self._baseline = next((trial for trial in reversed(trials) if trial.why == BASELINE), None)
 
     def add(self, trial: Trial) -> None:
         """A trial that has ended, or whose failure was taken back."""
@@ -54,6 +73,9 @@ class _Tally:
             (self._costs[trial.id],) = costs(self._problem, [trial])
             self._spent += self._costs[trial.id]
         self._best = best_observed(self._problem, [*self._best, trial])
+        self._trials[trial.id] = trial
+        self._feasible.update(counting(self._problem, [trial]))
+        self._baseline = trial if trial.why == BASELINE else self._baseline
 
     @property
     def share(self) -> float:
@@ -66,8 +88,15 @@ class _Tally:
         if problem.cost_budget:
             parts.append(f"cost {self._spent:g}/{problem.cost_budget:g}")
         name, *others = problem.objectives
-        if best and others:
+        if problem.explores and problem.requirements:
+            parts.append(f"{len(self._feasible)} within the constraints")
+        elif best and others:
+            if problem.is_weighted:  # whose scales may follow the worst results, so it needs them all
+                top = max(desirabilities(problem, list(self._trials.values()), best))
+                parts.append(f"best desirability so far {top:.3g}")
             parts.append(f"{len(best)} on the front")
         elif best:
-            parts.append(f"best {name} so far {best[0].values[name]:.6g}")
+            parts.append(f"best {name} so far {shown_result(best[0], name)}")
+            if self._baseline and (usual := shown_result(self._baseline, name)):
+                parts.append(f"baseline {usual}")
         return ", ".join(parts)

@@ -2,15 +2,18 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
-from typing import get_args
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
 
 from bostrat.cli.answers import model_checks, points_table, recommendation
 from bostrat.cli.output import Report, table
+from bostrat.cli.progress import desirabilities, shown_result
 from bostrat.errors import BostratError
-from bostrat.problem import Ending, Trial
+from bostrat.problem import Ending, Problem, Trial
 from bostrat.problem.front import best_observed
-from bostrat.problem.trials import Status, budgeted, costs
+from bostrat.problem.starts import BASELINE
+from bostrat.problem.trials import Status, budgeted, costs, counting
+from bostrat.reports.wording import has_one_answer
 from bostrat.run.config import Config
 from bostrat.run.evaluator import Evaluator
 from bostrat.strategy import Choice, get_recipe, list_recipes
@@ -24,7 +27,7 @@ def summary(study: Study, ending: Ending) -> Report:
     """How a run ended, and what to take from it."""
     facts = _overview(study)
     ok = facts.data["counts"]["completed"] > 0
-    key = "front" if len(study.problem.objectives) > 1 else "best"
+    key = "explored" if study.problem.explores else "best" if has_one_answer(study.problem) else "front"
     try:
         found = recommendation(study, warn=False)  # the checks follow
         found = Report(found.text, {key: found.data})
@@ -66,18 +69,53 @@ def verdict(config: Config, trials: int, changes: list[str], evaluator: Evaluato
 def status(study: Study) -> Report:
     """Where a study stands, and its best measurements. It fits no model."""
     problem, facts = study.problem, _overview(study)
-    best = best_observed(problem, study.trials)
-    text = "`bostrat best` ranks the trials." if problem.compared else "Best observed: none yet"
-    if best:
-        rows = [(trial.id, _measured(trial, problem.measured), trial.params) for trial in best]
-        points = points_table(problem, problem.measured, rows)
-        text = f"Best observed (as measured, so noise flatters it; `bostrat best` uses the model):\n{points}"
-    observed = [{"id": trial.id, "params": trial.params, "values": trial.values} for trial in best]
-    return Report(f"{facts.text}\n\n{text}", facts.data | {"best_observed": observed})
+    trials, lines = study.trials, [facts.text, ""]
+    best = (
+        counting(problem, trials)
+        if problem.explores and problem.requirements
+        else best_observed(problem, trials)
+    )
+    scores = (
+        dict(zip(best, desirabilities(problem, trials, best), strict=True)) if problem.is_weighted else {}
+    )
+    best.sort(key=lambda trial: -scores.get(trial, 0))
+    baseline = [trial for trial in trials if trial.why == BASELINE and trial.status == "completed"][-1:]
+    if problem.compared:
+        lines.append("`bostrat best` ranks the trials.")
+    elif problem.explores:
+        lines.append(
+            "No point is best, as the aim is to explore. `bostrat best` says how well the model predicts."
+        )
+        lines += ["These met the outcome constraints:", _measured(problem, best, scores)] if best else []
+    elif best:
+        where = " in any context" * bool(problem.contexts)
+        heading = f"Best observed{where} (as measured, so noise flatters it; `bostrat best` uses the model):"
+        lines += [heading, _measured(problem, best, scores)]
+    else:
+        lines.append("Best observed: none yet")
+    lines += ["The baseline:", _measured(problem, baseline, {})] if baseline else []
+
+    def described(trial: Trial) -> dict[str, Any]:
+        rarer = {"censored": trial.censored, "typed": trial.typed}
+        fields = {"id": trial.id, "params": trial.params, "values": trial.values}
+        fields |= {name: each for name, each in rarer.items() if each}
+        return fields | ({"desirability": scores[trial]} if trial in scores else {})
+
+    found = {
+        "best_observed": list(map(described, best)),
+        "baseline": described(baseline[0]) if baseline else None,
+    }
+    return Report("\n".join(lines), facts.data | found)
 
 
-def _measured(trial: Trial, outcomes: Sequence[str]) -> list[str]:
-    return [f"{trial.values[name]:.6g}" if name in trial.values else "" for name in outcomes]
+def _measured(problem: Problem, trials: Sequence[Trial], desirability: Mapping[Trial, float]) -> str:
+    outcomes, rows = list(dict.fromkeys([*problem.criteria, *problem.measured])), []
+    for trial in trials:
+        cells = [shown_result(trial, name) for name in outcomes]
+        rows.append(
+            (trial.id, [*cells, f"{desirability[trial]:.3g}"] if desirability else cells, trial.params)
+        )
+    return points_table(problem, [*outcomes, "desirability"] if desirability else outcomes, rows)
 
 
 def recipes() -> Report:
@@ -115,6 +153,7 @@ def _overview(study: Study) -> Report:
         "cost_budget": problem.cost_budget,
         "cost_used": spent,
         "ended": study.ending and study.ending.rule,
+        "queue": study.queue,
         "comparisons": len(study.comparisons),
         "borrowed": study.borrowed,
         "amendments": [{"trial": first, "change": change} for first, change in study.amendments],

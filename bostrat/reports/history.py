@@ -13,6 +13,7 @@ from bostrat.errors import BostratError
 from bostrat.problem import Problem, Trial
 from bostrat.problem.expression import Array
 from bostrat.problem.front import front_rows, reference_point, utilities
+from bostrat.problem.starts import BASELINE
 from bostrat.problem.trials import counting
 from bostrat.reports import style
 from bostrat.reports.style import NothingToPlot, label, markers, styled
@@ -24,6 +25,8 @@ _MAX_VOLUME_OBJECTIVES, _VOLUME_STEPS = 5, 100
 _DARKENING = [[0, "#dddddd"], [0.7, "#a6cee3"], [1, "#08306b"]]
 _STEPS = {"color": style.ORANGE, "shape": "hv"}
 _HOLLOW = {"color": style.GREY, "symbol": "circle-open"}
+_UP: dict[str | None, str] = {"<": "triangle-down", ">": "triangle-up"}
+_ACROSS: dict[str | None, str] = {"<": "triangle-left", ">": "triangle-right"}
 
 
 @takes_study
@@ -42,12 +45,19 @@ def progress(study: Study, objective: str | None = None) -> go.Figure:
     def add_results(group: list[Trial], title: str, look: dict[str, str]) -> None:
         if group:
             x, y = [trial.id for trial in group], [trial.values[name] for trial in group]
-            figure.add_trace(markers(group, x, y, title, **look))
+            figure.add_trace(
+                markers(group, x, y, title, **look).update(marker_symbol=symbols(group, name, look))
+            )
 
     add_results(good, "results", {"color": style.BLUE})
-    add_results([trial for trial in measured if trial.id not in ids], "cannot be recommended", _HOLLOW)
-    best = _best_so_far(problem, trials, name)
-    figure.add_scatter(y=best, name="best so far", mode="lines", line=_STEPS)
+    others = "misses a constraint" if problem.explores else "cannot be recommended"
+    add_results([trial for trial in measured if trial.id not in ids], others, _HOLLOW)
+    if not problem.explores:
+        best = _best_so_far(problem, trials, name)
+        figure.add_scatter(y=best, name="best so far", mode="lines", line=_STEPS)
+    if baseline := next((trial for trial in measured if trial.why == BASELINE), None):
+        x, y = [0, len(trials) - 1], [baseline.values[name]] * 2
+        figure.add_scatter(x=x, y=y, name="baseline", mode="lines", line={"color": style.GREY, "dash": "dot"})
     if failed := [trial for trial in trials if trial.status == "failed"]:
         x, y = [trial.id for trial in failed], [0.02] * len(failed)
         rug = markers(failed, x, y, "failed", color=style.RED, symbol="x")
@@ -70,14 +80,16 @@ def parallel(
     """
     problem = study.problem
     name = style.objective_named(problem, objective)
-    utility = problem.objectives[name].utility
+    utility = float if problem.explores else problem.objectives[name].utility
     trials = sorted(_measured(study.trials, name), key=lambda trial: utility(trial.values[name]))
     trials = trials[:: -(len(trials) // _MAX_LINES + 1)][::-1]  # the best is kept, and drawn last
     names = style.parameters_named(problem, parameters)[:_MAX_AXES]
     axes = [_dimension(problem, each, trials) for each in names]
     axes.append({"label": label(name), "values": [trial.values[name] for trial in trials]})
     lines = go.Parcoords(dimensions=axes, line={"color": np.arange(len(trials)), "colorscale": _DARKENING})
-    figure = styled(go.Figure(lines), f"Settings and {name}; darker is better")
+    figure = styled(
+        go.Figure(lines), f"Settings and {name}; darker is {'higher' if problem.explores else 'better'}"
+    )
     return figure.update_layout(margin={"t": 90, "l": 90, "r": 70})
 
 
@@ -89,6 +101,7 @@ def front(study: Study) -> go.Figure:
         study: A study with several objectives.
     """
     problem, trials = study.problem, study.trials
+    _require_direction(problem)
     if len(problem.objectives) < 2 or not (good := counting(problem, trials)):
         raise NothingToPlot("a front needs several objectives and a feasible result")
     scores = utilities(problem, [trial.values for trial in good])
@@ -100,7 +113,9 @@ def front(study: Study) -> go.Figure:
         cell = style.subplot(place, 2)
         for group, title, look in ((good, "results", _HOLLOW), (leading, "front", {"color": style.BLUE})):
             points = markers(group, [t.values[x] for t in group], [t.values[y] for t in group], title, **look)
-            figure.add_trace(points.update(showlegend=not place), **cell)
+            figure.add_trace(
+                points.update(showlegend=not place, marker_symbol=symbols(group, y, look, x)), **cell
+            )
         figure.update_xaxes(title_text=label(x), **cell).update_yaxes(title_text=label(y), **cell)
     if len(problem.objectives) <= _MAX_VOLUME_OBJECTIVES:
         cell = style.subplot(len(pairs), 2)
@@ -168,6 +183,7 @@ def compare(studies: Mapping[str, Study | Sequence[Study]]) -> go.Figure:
     if not (good := [trial for run in everything for trial in counting(*run)]):
         raise NothingToPlot("no study has a feasible result")
     problem, (name, *several) = everything[0][0], everything[0][0].objectives
+    _require_direction(problem)
     if any(other.objectives != problem.objectives for other, _ in everything):
         raise BostratError("the studies must have the same objectives")
     reference = reference_point(problem, utilities(problem, [trial.values for trial in good]))
@@ -186,6 +202,20 @@ def compare(studies: Mapping[str, Study | Sequence[Study]]) -> go.Figure:
         figure.add_scatter(x=x + 1, y=middle[x], name=label(title), mode="lines", line_color=colour)
     figure.update_yaxes(type="linear" if several else style.scale_for([trial.values[name] for trial in good]))
     return styled(figure, "Studies compared", "trials", "hypervolume" if several else f"best {name} so far")
+
+
+def symbols(
+    trials: Sequence[Trial], up: str | None, look: Mapping[str, str], across: str | None = None
+) -> list[str]:
+    """A result that is a bound, in the outcome of either axis, points to where the truth lies."""
+    hollow = "-open" if look.get("symbol", "").endswith("-open") else ""
+    sides = ((each.censored.get(up or ""), each.censored.get(across or "")) for each in trials)
+    return [(_UP.get(y) or _ACROSS.get(x) or "circle") + hollow for y, x in sides]
+
+
+def _require_direction(problem: Problem) -> None:
+    if problem.explores:
+        raise NothingToPlot("no result is better than another when you explore")
 
 
 def _runs(given: Study | Sequence[Study]) -> list[tuple[Problem, list[Trial]]]:

@@ -11,16 +11,14 @@ import jinja2
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from bostrat.display import format_interval
 from bostrat.errors import BostratError, trying_to
 from bostrat.files import as_path, atomic_write
-from bostrat.problem import Problem, Trial
-from bostrat.reports import plots
+from bostrat.reports import plots, wording
 from bostrat.reports.style import NothingToPlot, format_value
 from bostrat.shell import quoted
 from bostrat.study import Study
 
-_MAX_CELLS, _MAX_PARAMETERS, _MAX_FRONT, _MAX_OBJECTIVES = 300_000, 50, 100, 4
+_MAX_CELLS, _MAX_PARAMETERS, _MAX_NOTES, _MAX_FRONT, _MAX_OBJECTIVES = 300_000, 50, 20, 100, 4
 _MARK = "<!DOCTYPE html><!-- bostrat report -->"
 
 
@@ -51,46 +49,59 @@ def _page(study: Study) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("bostrat.reports", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters["format_value"], templates.globals["format_interval"] = format_value, format_interval
-    figures = list(_figures(study))
+    templates.filters["format_value"], templates.globals["wording"] = format_value, wording
+    figures, problem, trials = list(_figures(study)), study.problem, study.trials
+    parameters = list(problem.parameters)[:_MAX_PARAMETERS]
+    notes = list(dict.fromkeys(name for trial in trials for name in trial.notes))
+    columns = len(parameters) + len(problem.all_outcomes) + len(notes[:_MAX_NOTES]) + 3
     return templates.get_template("page.html").render(
         study=study,
-        problem=study.problem,
+        problem=problem,
         title=study.record.stem if study.record else "Study",
         record=study.record and quoted(study.record.name),
-        parameters=list(study.problem.parameters)[:_MAX_PARAMETERS],
+        parameters=parameters,
+        notes=notes[:_MAX_NOTES],
+        more_notes=len(notes) > _MAX_NOTES,
         diagnosis=study.diagnose(),
         figures=figures,
         plotly=get_plotlyjs() if figures else "",
-        trials=_listed(study.problem, study.trials),
+        trials=trials[-_MAX_CELLS // columns :],  # as many as a browser can comfortably hold
         **_answer(study),
     )
 
 
 def _answer(study: Study) -> dict[str, Any]:
-    """The best point, the front, or else why there is neither."""
+    """The best point, the front or both, or else why there is neither."""
+    problem, favourite = study.problem, None
     try:
-        if len(study.problem.objectives) == 1:
-            return {"best": study.best()}
-        front, favourite = study.pareto(), None
+        best = {"best": study.best()} if wording.has_one_answer(problem) else {}
+        if not wording.has_front(problem):
+            return best
+        front = study.pareto()
     except BostratError as error:
         return {"no_answer": str(error)}
     with suppress(BostratError):  # no comparison stands
         favourite = study.favourite()
     spread = front[:: len(front) // _MAX_FRONT + 1]
     spread += [favourite] if favourite and favourite not in spread else []
-    return {"front": spread, "front_size": len(front), "favourite": favourite}
+    return {**best, "front": spread, "front_size": len(front), "favourite": favourite}
 
 
 def _figures(study: Study) -> Iterator[str]:
     """Those that suit the problem and have something to show, as JSON that is safe inside a script."""
-    names = list(study.problem.objectives)[:_MAX_OBJECTIVES]
-    found = study.diagnose().inspections.get(names[0])
-    ranked = found and sorted(study.problem.space.free, key=lambda name: -found.importance.get(name, 1))
-    makers: list[Callable[..., Figure]] = [plots.front if len(names) > 1 else plots.progress]
-    for name in names:
-        makers.append(partial(plots.slices, objective=name))
-        makers += [plots.contour] if len(names) == 1 else []
+    problem = study.problem
+    names, modelled = (
+        list(problem.objectives)[:_MAX_OBJECTIVES],
+        problem.modelled_objectives[:_MAX_OBJECTIVES],
+    )
+    found = study.diagnose().inspections.get(modelled[0])
+    ranked = found and sorted(problem.space.free, key=lambda name: -found.importance.get(name, 1))
+    makers: list[Callable[..., Figure]] = [
+        plots.front if names[1:] and not problem.explores else plots.progress
+    ]
+    for name in dict.fromkeys([*names, *modelled]):
+        makers += [partial(plots.slices, objective=name)] if name in names else []
+        makers += [plots.contour] if names == [name] else []
         makers += [partial(plots.importance, objective=name), partial(plots.leave_one_out, objective=name)]
     makers += [partial(plots.parallel, parameters=ranked or None), plots.trust_regions]
     if len({trial.execution.worker for trial in study.trials if trial.execution}) > 1:
@@ -98,9 +109,3 @@ def _figures(study: Study) -> Iterator[str]:
     for make in makers:
         with suppress(NothingToPlot):
             yield make(study).to_json().replace("<", "\\u003c")
-
-
-def _listed(problem: Problem, trials: list[Trial]) -> list[Trial]:
-    """The latest that a browser can comfortably hold."""
-    columns = min(len(problem.parameters), _MAX_PARAMETERS) + len(problem.measured) + 3
-    return trials[-_MAX_CELLS // columns :]

@@ -9,11 +9,13 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from bostrat.errors import BostratError
-from bostrat.problem import Categorical, Ordinal, Params
+from bostrat.problem import Categorical, Ordinal, Params, Problem
 from bostrat.problem.expression import Array
 from bostrat.problem.parameters import BaseParameter
 from bostrat.reports import style
+from bostrat.reports.history import symbols
 from bostrat.reports.style import NothingToPlot, label, markers, styled
+from bostrat.reports.wording import has_one_answer
 from bostrat.study import Study
 from bostrat.study.arguments import takes_study
 lazy from bostrat.engine.analysis.cross_validation import Inspection
@@ -60,7 +62,7 @@ def slices(study: Study, objective: str | None = None, parameters: Sequence[str]
         figure.update_xaxes(style.axis(names[place], parameter), **cell)
     figure.update_traces(hoverinfo="x+y", selector={"fill": None}).update_yaxes(title_text=label(name), col=1)
     figure.update_yaxes(type=style.scale_for(bands.ravel())).update_layout(showlegend=False)
-    title = f"Predicted {name} through the best point (★), with 95% intervals"
+    title = f"Predicted {name} through {_anchor_name(problem)}, with 95% intervals"
     return styled(figure, title, height=90 + 250 * rows)
 
 
@@ -95,7 +97,7 @@ def contour(study: Study, objective: str | None = None, parameters: Sequence[str
     figure = go.Figure([surface, markers(tried, x[:-1], y[:-1], "results", color="white", line=_OUTLINE)])
     figure.add_scatter(x=x[-1:], y=y[-1:], mode="markers", marker=_STAR, hoverinfo="skip")
     figure.update_layout(xaxis=style.axis(names[0], across), yaxis=style.axis(names[1], up), showlegend=False)
-    return styled(figure, f"Predicted {name} around the best point (★), with the results", height=440)
+    return styled(figure, f"Predicted {name} around {_anchor_name(problem)}, with the results", height=440)
 
 
 @takes_study
@@ -106,7 +108,7 @@ def importance(study: Study, objective: str | None = None) -> go.Figure:
         study: The study to show.
         objective: The name of the objective. By default it is the first.
     """
-    name = style.objective_named(study.problem, objective)
+    name = _modelled(study.problem, objective)
     ranked = sorted(_inspection(study, name).importance.items(), key=lambda item: -item[1])
     if not (shares := ranked[:_MAX_BARS][::-1]):
         raise NothingToPlot("only the fidelity varies")
@@ -125,7 +127,7 @@ def leave_one_out(study: Study, objective: str | None = None) -> go.Figure:
         study: The study to show.
         objective: The name of the objective. By default it is the first.
     """
-    name, trials = style.objective_named(study.problem, objective), study.trials
+    name, trials = _modelled(study.problem, objective), study.trials
     found, figure = _inspection(study, name), go.Figure()
     ends, odd = [found.observed.min(), found.observed.max()], np.isin(found.ids, list(found.outliers))
     figure.add_scatter(x=ends, y=ends, mode="lines", line=_DOTTED, showlegend=False, hoverinfo="skip")
@@ -135,6 +137,7 @@ def leave_one_out(study: Study, objective: str | None = None) -> go.Figure:
         if rows.any():
             group = [trials[each] for each in found.ids[rows]]
             points = markers(group, found.observed[rows], found.predicted[rows], title, color=colour)
+            points.update(marker_symbol=symbols(group, None, {}, name))
             bars = {"array": above[rows], "arrayminus": below[rows]}
             figure.add_trace(points.update(error_y=bars | {"thickness": 0.6, "width": 0, "color": colour}))
     scale = style.scale_for([*found.observed, *found.predicted])
@@ -145,6 +148,17 @@ def leave_one_out(study: Study, objective: str | None = None) -> go.Figure:
     return styled(figure, f"Each {name}, predicted without it", "measured", "predicted")
 
 
+def _modelled(problem: Problem, name: str | None) -> str:
+    """A formula has no model of its own, so the outcomes in it may be named. By default the first."""
+    first = problem.modelled_objectives[0]
+    if (name := name or first) not in problem.modelled_objectives:
+        formula = style.objective_named(problem, name)
+        raise NothingToPlot(f"{formula!r} is a formula; name an outcome that is measured, such as {first!r}")
+    if problem.all_outcomes[name].type == "binary":
+        raise NothingToPlot("a model of passes and fails has no measurements to be checked against")
+    return name
+
+
 def _inspection(study: Study, name: str) -> Inspection:
     if name not in (inspections := study.diagnose().inspections):
         raise NothingToPlot(f"there are too few results of {name!r} to check the model")
@@ -152,14 +166,27 @@ def _inspection(study: Study, name: str) -> Inspection:
 
 
 def _anchor(study: Study, name: str) -> Params:
-    """The best point; with several objectives, the front's best in this one."""
+    """The best point; with a front, its best in this objective; in an exploration, the most central."""
     try:
-        if len(study.problem.objectives) == 1:
+        if study.problem.explores:
+            tried = [point.params for point in study.pareto()]
+            X = study.problem.space.encode(tried)
+            return tried[int(np.abs(X - X.mean(axis=0)).sum(axis=1).argmin())]
+        if has_one_answer(study.problem):
             return study.best().params
         utility = study.problem.objectives[name].utility
         return max(study.pareto(), key=lambda point: utility(point.predicted[name])).params
     except BostratError as error:
         raise NothingToPlot(str(error)) from None
+
+
+def _anchor_name(problem: Problem) -> str:
+    point = "a central trial (★)" if problem.explores else "the best point (★)"
+    return (
+        point
+        + " in the latest context" * bool(problem.contexts)
+        + ", if held exactly" * bool(problem.tolerances)
+    )
 
 
 def _chosen(study: Study, name: str, anchor: Params, given: Sequence[str] | None, count: int) -> list[str]:
@@ -184,4 +211,4 @@ def _predicted(study: Study, name: str, anchor: Params, changes: list[Params]) -
     bands = study.predict(points).to_numpy().reshape(len(points), -1, 3)
     # Off a mixture's plane nothing is allowed, and a blank figure would help nobody.
     allowed = space.feasible(space.encode(points)) | any(each.is_equality for each in space.constraints)
-    return bands[:, study.problem.measured.index(name)], allowed
+    return bands[:, list(study.problem.all_outcomes).index(name)], allowed
