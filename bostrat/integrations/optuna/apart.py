@@ -46,7 +46,7 @@ def ask(engine: EngineClient) -> Answer:
 
 
 def _answer(engine: EngineClient) -> Answer:
-    proposal = engine.propose(1)
+    proposal = engine.propose(1, {})
     if proposal.repeats:
         repeated, why = proposal.repeats[0]
         return Answer(engine.job.trials[repeated].params, (), proposal.state, proposal.fallbacks, why)
