@@ -23,6 +23,8 @@ COMMANDS = {
     "recipes": Command("quality.recipes", "each recipe on a task that it is meant for"),
     "hunch": Command("knowledge.hunch", "what a good default gains, and a bad one costs"),
     "declarations": Command("knowledge.declarations", "what each thing that a user declares gains"),
+    "molecules": Command("knowledge.molecules", "SMILES against one-hot and BayBE", "evaluations"),
+    "orders": Command("knowledge.orders", "a permutation against random orders"),
     "latency": Command("speed.latency", "seconds for one ask, beside the peers"),
     "scale": Command("speed.scale", "time and memory on large problems"),
     "overhead": Command("speed.overhead", "starting up, and writing and reading a record"),

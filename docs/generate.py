@@ -97,7 +97,7 @@ SECTIONS = {
     "Problem": ("`problem`", "problem.md"),
     **{
         kind: (f"A parameter of type `{kind.lower()}`", "problem.md#parameters")
-        for kind in ("Real", "Integer", "Ordinal", "Categorical", "Fixed")
+        for kind in ("Real", "Integer", "Ordinal", "Categorical", "Permutation", "Fixed")
     },
     "Objective": ("An objective", "problem.md"),
     "Stopping": ("`problem.stopping`", "stopping.md"),
@@ -129,14 +129,21 @@ def written_forms(models: dict) -> dict[tuple[str, str], dict]:
         ("Problem", "candidates"): either(TEXT, LIST | {"items": MAPPING}),
         ("Problem", "objectives"): MAPPING | {"additionalProperties": either(goals, listed)},
         ("Objective", "goal"): goals,
-        ("Categorical", "descriptors"): MAPPING | {"additionalProperties": either(LIST, MAPPING)},
+        ("Categorical", "descriptors"): either(
+            TEXT, LIST, MAPPING | {"additionalProperties": either(LIST, MAPPING)}
+        ),
+        ("Categorical", "smiles"): MAPPING | {"additionalProperties": either(TEXT, {"type": "null"})},
         ("Options", "command"): either(TEXT, LIST),
         ("Options", "env"): MAPPING | {"additionalProperties": SCALAR},
         ("Options", "stop"): either(
             {"enum": models["Stop"]["properties"]["rule"]["enum"]}, {"$ref": "#/$defs/Stop"}
         ),
         ("Options", "executor"): {"$ref": "#/$defs/Cluster"},
-    } | {(name, "when"): MAPPING for name, model in models.items() if "when" in model.get("properties", {})}
+    } | {
+        (name, "when"): either(TEXT, MAPPING)
+        for name, model in models.items()
+        if "when" in model.get("properties", {})
+    }
 
 
 def schema() -> dict:
@@ -146,6 +153,7 @@ def schema() -> dict:
         kept = {key: value for key, value in models[model]["properties"][field].items() if key == "default"}
         models[model]["properties"][field] = form | kept
     del models["Objective"]["required"]  # a target implies the goal
+    del models["Categorical"]["required"]  # a sheet or `smiles` implies the values
     for kind in subclasses(Spec):
         if model := models.get(kind.__name__):
             if "description" in model:

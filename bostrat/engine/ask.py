@@ -1,6 +1,5 @@
 """A whole ask: in its context, with queued settings first, and within the limits of a batch."""
 
-
 from bostrat.engine.job import Job
 from bostrat.engine.propose import Proposal
 from bostrat.engine.queue import take_queued

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from bostrat.engine.optim.repair import repair
-from bostrat.problem import Params, Space
+from bostrat.problem import Params, Permutation, Space
 from bostrat.problem.expression import Array
 
 
@@ -96,6 +96,7 @@ class Domain:
         for position, name in enumerate(space.free):
             self._owner[space.blocks[name]] = position
         self._categorical = space.mask(space.free) & ~space.ordered
+        self._orders = {name: each for name, each in space.free.items() if isinstance(each, Permutation)}
 
     @cached_property
     def listed(self) -> Array | None:
@@ -236,4 +237,11 @@ class Domain:
         target = start_points + step
         if self._categorical.any():
             target = np.where(self._categorical, self.draw(count, box), target)
-        return box.clip(np.where(chosen, target, start_points))
+        return box.clip(np.where(chosen, self.with_orders_near(start_points, target), start_points))
+
+    def with_orders_near(self, start_points: Array, X: Array) -> Array:
+        """`X`, changed in place so that each order is a move or a few from that of its start point."""
+        for name, parameter in self._orders.items():
+            block = self.space.blocks[name]
+            X[:, block] = parameter.moved(np.broadcast_to(start_points, X.shape)[:, block], self.rng)
+        return X

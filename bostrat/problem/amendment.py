@@ -1,6 +1,6 @@
 """A changed problem, completed so that it can still read the results of the old one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +12,16 @@ from bostrat.problem.parameters import (
     Integer,
     Ordinal,
     Params,
+    Permutation,
     Real,
+    hashable,
     is_number,
 )
+from bostrat.problem.parameters.descriptors import SMILES
 from bostrat.problem.problem import Problem
 from bostrat.problem.results import with_formulas
 from bostrat.problem.trials import Trial
+from bostrat.problem.values import in_expression
 from bostrat.spec import Spec, located
 
 
@@ -36,6 +40,33 @@ def inheriting(old: Problem, new: Problem, rows: Sequence[Params]) -> Problem:
     if [*parameters.items(), *objectives] == [*new.parameters.items(), *new.objectives]:
         return new
     return _replace(new, parameters=parameters, objectives=objectives)
+
+
+def with_recorded_molecules(old: Problem, new: Problem) -> Problem:
+    """`new`, with the numbers that `old` has for any of its molecules, whichever RDKit made them."""
+    scales = (getattr(each, "was", None) or each for each in old.parameters.values())
+    known = {key: numbers for each in scales for key, numbers in getattr(each, "molecules", {}).items()}
+    recalled = {
+        name: _replace(each, molecules=each.molecules | known)
+        for name, each in new.parameters.items()
+        if known and isinstance(each, Categorical) and each.descriptors == SMILES
+    }
+    parameters = new.parameters | recalled
+    return new if parameters == new.parameters else _replace(new, parameters=parameters)
+
+
+def undescribed(problem: Problem) -> list[tuple[str, Any]]:
+    """Each molecule that neither RDKit nor a record has described, after its parameter's name."""
+    parameters = problem.parameters.items()
+    return [(name, value) for name, each in parameters for value in getattr(each, "undescribed", ())]
+
+
+def require_molecules(problem: Problem) -> None:
+    """Refuse a problem that lacks the numbers of a molecule."""
+    if lacking := undescribed(problem):
+        name, value = lacking[0]
+        message = f"describing {value!r:.200} needs RDKit; install bostrat with its [chem] extra"
+        raise SpecError(message, ("parameters", name, "descriptors"))
 
 
 def added_defaults(old: Problem, new: Problem) -> Params:
@@ -60,12 +91,19 @@ def covering(problem: Problem, rows: Sequence[Params]) -> Problem:
     scaled = {}
     for name, parameter in problem.parameters.items():
         if isinstance(parameter, Fixed) and parameter.was is None:
-            seen = list(dict.fromkeys([parameter.value, *_values_of(name, rows)]))
+            seen = _distinct([parameter.value, *_values_of(name, rows)])
             if len(seen) > 1:
                 numeric = all(map(is_number, seen))
-                scale = Real(bounds=(min(seen), max(seen))) if numeric else Categorical(values=tuple(seen))
+                scale = Real(bounds=(min(seen), max(seen))) if numeric else Categorical(values=seen)
                 scaled[name] = _replace(parameter, was=scale)
     return problem.updated(parameters=problem.parameters | scaled) if scaled else problem
+
+
+def _distinct(values: Iterable[Any]) -> tuple[Any, ...]:
+    first: dict[Any, Any] = {}
+    for value in values:
+        first.setdefault(hashable(value), value)
+    return tuple(first.values())
 
 
 def _values_of(name: str, rows: Sequence[Params]) -> Iterator[Any]:
@@ -74,13 +112,15 @@ def _values_of(name: str, rows: Sequence[Params]) -> Iterator[Any]:
 
 def _inherit_parameter(old: BaseParameter, new: BaseParameter, seen: Iterator[Any]) -> BaseParameter:
     if isinstance(new, Fixed):
+        if isinstance(former := getattr(old, "was", None) or old, Permutation) and not new.was:
+            return _replace(new, value=former.accept(new.value), was=former)
         return new if new.was else _replace(new, was=_scale(old, new.value))
     if isinstance(new, Ordinal) and not new.text_levels and len(new.values) > 1:
         return new  # it reads any number
     if not isinstance(new, Ordinal | Categorical):
         return new
     if isinstance(old, Fixed):
-        old = old.was or Categorical(values=tuple(dict.fromkeys([old.value, *seen])))
+        old = old.was or Categorical(values=_distinct([old.value, *seen]))
     return _retire_dropped(old, new) if isinstance(old, Ordinal | Categorical) else new
 
 
@@ -106,24 +146,34 @@ def _retire_dropped(old: Ordinal | Categorical, new: Ordinal | Categorical) -> B
     if isinstance(new, Ordinal):
         ordered = sorted(values) if all(map(is_number, values)) else values
         return _replace(new, values=ordered, retired=(*new.retired, *dropped))
-    described: Mapping[str, Sequence[float]] = getattr(old, "descriptors", {})
-    if added := [name for name in new.descriptors if name not in described]:
-        message = f"earlier results need a number for {dropped[0]!r}; list it in both `values` and `retired`"
-        raise SpecError(message, ("descriptors", added[0]))
-    descriptors = {
-        name: dict(zip((*old.values, *new.values), (*described[name], *column), strict=True))
-        for name, column in new.descriptors.items()
-    }
-    return _replace(new, values=values, retired=(*new.retired, *dropped), descriptors=descriptors)
+    return _replace(new, values=values, retired=(*new.retired, *dropped), **_describing(old, new, dropped))
+
+
+def _describing(old: Ordinal | Categorical, new: Categorical, dropped: list[Any]) -> dict[str, Any]:
+    """The fields with which `new` describes its own values, and the `dropped` ones as `old` did."""
+    advice = "list it in both `values` and `retired`"
+    described = getattr(old, "descriptors", {})
+    if isinstance(new.descriptors, Mapping):
+        if added := [name for name in new.descriptors if described == SMILES or name not in described]:
+            message = f"earlier results need a number for {dropped[0]!r}; {advice}"
+            raise SpecError(message, ("descriptors", added[0]))
+        keys = list(map(hashable, (*old.values, *new.values)))
+        columns = {name: (*described[name], *column) for name, column in new.descriptors.items()}
+        return {"descriptors": {name: dict(zip(keys, each, strict=True)) for name, each in columns.items()}}
+    if not (isinstance(old, Categorical) and described == SMILES):
+        raise SpecError(f"earlier results need the SMILES of {dropped[0]!r}; {advice}", ("descriptors",))
+    smiles = {in_expression(value): old.structure(value) for value in dropped} | new.smiles
+    smiles |= {} if new.smiles else {value: new.structure(value) for value in new.values}
+    return {"smiles": smiles if old.smiles or new.smiles else {}, "molecules": new.molecules | old.molecules}
 
 
 def _is_switched_off(name: str, old: Problem, new: Problem) -> bool:
     """Whether a conditional parameter had to go, because its condition can no longer hold."""
     return any(
-        not any(map(new.parameters[parent].contains, values))
+        not condition.can_hold(new.parameters[parent])
         if parent in new.parameters
         else _is_switched_off(parent, old, new)
-        for parent, values in old.parameters[name].when.items()
+        for parent, condition in old.space.conditions.get(name, {}).items()
     )
 
 

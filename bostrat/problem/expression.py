@@ -21,6 +21,8 @@ Columns = Mapping[str, Array]
 
 ROUNDING = 1e-13
 """Relative slack for floating-point error, so that 0.1 + 0.2 <= 0.3 holds as it does on paper."""
+ORDERS = (...,)
+"""Stands for the values of a permutation, which are too many to list."""
 
 
 def _equal(left: Any, right: Any) -> Any:
@@ -172,6 +174,10 @@ class Expression:
         """Refuse unknown names and misused text. `known` gives the values of each text-valued name."""
         if unknown := [name for name in self.names if name not in known]:
             raise SpecError(f"unknown name {unknown[0]!r}; {remedy(unknown[0], known)}")
+        if orders := [name for name in self.names if known[name] is ORDERS]:
+            raise SpecError(
+                f"{orders[0]!r} is an order, which no expression can use; list `candidates` instead"
+            )
 
         def levels(node: Expression) -> tuple[Any, ...] | None:
             if node.operation == "name":

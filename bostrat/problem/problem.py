@@ -17,7 +17,7 @@ from bostrat.problem.expression import Expression, parse
 from bostrat.problem.formulas import read_formulas
 from bostrat.problem.objective import Objective
 from bostrat.problem.outcomes import Outcome
-from bostrat.problem.parameters import Fixed, Parameter, Params, is_number, scalar
+from bostrat.problem.parameters import Fixed, Parameter, Params, is_number, plain
 from bostrat.problem.requirements import parse_requirements
 from bostrat.problem.rows import as_rows, is_blank
 from bostrat.problem.safety import Limit, Safety, read_limits
@@ -109,7 +109,7 @@ class Problem(Spec):
     @classmethod
     def _check_start_form(cls, start: Any) -> Any:
         return [
-            {name: scalar(cell) for name, cell in row.items() if cell is None or not is_blank(cell)}
+            {name: plain(cell) for name, cell in row.items() if cell is None or not is_blank(cell)}
             for row in as_rows(start if start is not None else ())
         ]
 
@@ -392,14 +392,17 @@ class Problem(Spec):
         def changed(spec: Spec, *omitted: str) -> dict[str, Any]:
             return spec.model_dump(mode="json", exclude_defaults=True, exclude=set(omitted))
 
-        def written(spec: Spec, omitted: str) -> str:
-            return ", ".join(f"{name} {value!s:.200}" for name, value in changed(spec, omitted).items())
+        def written(spec: Spec, *omitted: str) -> str:
+            return ", ".join(f"{name} {value!s:.200}" for name, value in changed(spec, *omitted).items())
 
         rows = [
             (key, f"{each.goal} {written(each, 'goal')}".strip()) for key, each in self.objectives.items()
         ]
-        rows += [(key, f"{each.type}: {written(each, 'was')}") for key, each in self.parameters.items()]
-        rows += [(key, written(each, "") or "measured") for key, each in self.outcomes.items()]
+        rows += [
+            (key, f"{each.type}: {written(each, 'was', 'molecules')}")
+            for key, each in self.parameters.items()
+        ]
+        rows += [(key, written(each) or "measured") for key, each in self.outcomes.items()]
         if self.candidates:
             rows.append(("candidates", f"{len(self.candidates):,} rows"))
         for key, value in changed(self, "parameters", "objectives", "outcomes", "candidates").items():

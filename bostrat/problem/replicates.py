@@ -10,7 +10,7 @@ from enum import Enum
 import numpy as np
 
 from bostrat.problem.expression import Array
-from bostrat.problem.parameters import Params
+from bostrat.problem.parameters import settings as settings
 from bostrat.problem.problem import NOISE_SUFFIX, Problem
 from bostrat.problem.trials import Trial
 
@@ -32,11 +32,6 @@ class Noise(Enum):
     UNSEEN = "repeats agree, but the values are so coarse that it may be by chance"
     ABSENT = "it is declared absent, or repeats agree"
     PRESENT = "it is declared, or repeats differ"
-
-
-def settings(params: Params) -> frozenset[object]:
-    """Equal for equal settings, and hashable."""
-    return frozenset(params.items())
 
 
 def replicates(trials: Iterable[Trial]) -> list[list[Trial]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bostrat.errors import BostratError, SpecError
 from bostrat.limits import MAX_BATCH
-from bostrat.problem.parameters import is_number
+from bostrat.problem.values import is_number
 
 Row = Mapping[str, Any]
 

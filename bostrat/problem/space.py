@@ -2,7 +2,7 @@
 
 import graphlib
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise, starmap
 from typing import Any
@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from bostrat.errors import SpecError, remedy
+from bostrat.problem.conditions import Condition
 from bostrat.problem.constraints import EQUALITY_TOLERANCE, Constraint, constraints_in
 from bostrat.problem.expression import Array, Columns, Expression, parse
-from bostrat.problem.parameters import BaseParameter, Categorical, Fixed, Integer, Params, Real
+from bostrat.problem.parameters import BaseParameter, Fixed, Integer, Params, Real, hashable, settings
 from bostrat.problem.rows import Row, is_blank
+from bostrat.problem.values import has_list, in_expression
 from bostrat.spec import located
 
 TABLE_ROUNDING = 0.02
@@ -44,14 +46,15 @@ class Space:
         self.discrete = {name: parameter for name, parameter in self.free.items() if parameter.size}
         self._snapped = {name: each for name, each in parameters.items() if each.size and each.width}
         self.continuous = self.mask(self.free.keys() - self.discrete.keys())
-        self.ordered = self.mask(name for name in self.free if not isinstance(parameters[name], Categorical))
+        self.ordered = self.mask(name for name in self.free if parameters[name].ordered)
         self.bounded = self.mask(name for name in self.free if isinstance(parameters[name], Real | Integer))
         self.contexts = {name: each.middle for name, each in parameters.items() if each.context}
         """A value for each context, which stands in where a table of candidates has none."""
         self.text_levels = {name: parameter.text_levels for name, parameter in parameters.items()}
-        self._conditions = self._read_conditions()
-        unconditional = [name for name in parameters if name not in self._conditions]
-        self.parents_first = [*unconditional, *self._conditions]
+        self.conditions = self._read_conditions()
+        """For each conditional parameter, the values that each of its parents must have."""
+        unconditional = [name for name in parameters if name not in self.conditions]
+        self.parents_first = [*unconditional, *self.conditions]
         self.constraints: list[Constraint] = []
         for position, text in enumerate(constraints):
             with located("constraints", position):
@@ -133,7 +136,7 @@ class Space:
     def activity(self, X: Array) -> dict[str, Array]:
         """For each conditional parameter, the rows in which it is switched on."""
         activity: dict[str, Array] = {}
-        for name, condition in self._conditions.items():
+        for name, condition in self.conditions.items():
             activity[name] = np.ones(len(X), dtype=bool)
             for parent, values in condition.items():
                 decoded = self.parameters[parent].decode(X[:, self.blocks[parent]])
@@ -149,13 +152,13 @@ class Space:
         """Whether a parameter is in use, given some of the settings; `None` if they do not settle it."""
         verdicts = [
             self.is_on(parent, params) and (params[parent] in values if parent in params else None)
-            for parent, values in self._conditions.get(name, {}).items()
+            for parent, values in self.conditions.get(name, {}).items()
         ]
         return False if False in verdicts else None if None in verdicts else True
 
     def broken_by(self, params: Params) -> str | None:
         """A rule that some settings break, whatever the others are, in words that follow "they"."""
-        off = {name: np.array([self.is_on(name, params) is False]) for name in self._conditions}
+        off = {name: np.array([self.is_on(name, params) is False]) for name in self.conditions}
         settled = {*params, *(name for name in off if off[name])}
         for constraint in (each for each in self.constraints if settled.issuperset(each.names)):
             if not constraint.allows(self.gather([params], constraint.names), off).all():
@@ -166,7 +169,7 @@ class Space:
 
     def switches(self, names: Iterable[str]) -> set[str]:
         """The parameters that switch any of these on or off, directly or through others."""
-        parents = {parent for name in names for parent in self._conditions.get(name, ())}
+        parents = {parent for name in names for parent in self.conditions.get(name, ())}
         return parents | self.switches(parents) if parents else parents
 
     def with_switches(self, names: Collection[str]) -> set[str]:
@@ -219,21 +222,21 @@ class Space:
         """The settings in a user's row, in canonical form. They may be out of bounds or infeasible."""
         params: Params = {}
         for name in self.parents_first:
-            if name not in self._conditions or all(
+            if name not in self.conditions or all(
                 parent in params and params[parent] in values
-                for parent, values in self._conditions[name].items()
+                for parent, values in self.conditions[name].items()
             ):
                 try:  # not `located`, which is too slow for every cell of a large record
                     params[name] = self._cell(row, name)
                 except SpecError as error:
                     raise error.under(name) from None
-        if not self._conditions:
+        if not self.conditions:
             return params
         return {name: params[name] for name in self.parameters if name in params}
 
     def moved(self, params: Params, changes: Params) -> Params:
         """`params` with some changed. A parameter that this switches on takes a middling value."""
-        filled = {name: self.parameters[name].middle for name in self._conditions}
+        filled = {name: self.parameters[name].middle for name in self.conditions}
         return self.accept(filled | params | changes)
 
     def accept_rows(self, rows: Iterable[Row]) -> list[Params]:
@@ -246,8 +249,12 @@ class Space:
 
     def gather(self, rows: Sequence[Params], names: Iterable[str]) -> dict[str, Array]:
         """As `columns`, from rows of the user's values."""
-        dtypes = {name: object if self.text_levels.get(name) else float for name in names}
-        return {name: np.array([row.get(name, 0) for row in rows], dtype) for name, dtype in dtypes.items()}
+        return {
+            name: np.array([in_expression(row.get(name, 0)) for row in rows], object)
+            if self.text_levels.get(name)
+            else np.array([row.get(name, 0) for row in rows], float)
+            for name in names
+        }
 
     def admits(self, rows: Sequence[Params]) -> list[bool]:
         """Whether each of the settings that were really used lies within the bounds and constraints."""
@@ -259,7 +266,7 @@ class Space:
         """For each row, a rule that it breaks."""
         violations: list[str | None] = [None] * len(rows)
         columns = self.gather(rows, self.constrained)
-        conditional = self._conditions.keys() & columns.keys()
+        conditional = self.conditions.keys() & columns.keys()
         off = {name: np.array([name not in row for row in rows], dtype=bool) for name in conditional}
         for constraint in self.constraints:
             rounded = any(isinstance(self.parameters[name], Real) for name in constraint.names)
@@ -270,11 +277,12 @@ class Space:
             if parameter.context:  # every result counts, whatever the weather was
                 continue
             allows = parameter.offers if on_grid else parameter.contains
-            refused = {value for value in {row[name] for row in rows if name in row} if not allows(value)}
-            if not refused:
+            cells = [row[name] for row in rows if name in row]
+            distinct = dict(zip(map(hashable, cells) if parameter.text_levels else cells, cells, strict=True))
+            if not (refused := {key for key, value in distinct.items() if not allows(value)}):
                 continue
             for position, row in enumerate(rows):
-                if name in row and row[name] in refused:
+                if name in row and hashable(row[name]) in refused:
                     violations[position] = f"{name} = {row[name]!r} is outside its bounds, steps or values"
         return violations
 
@@ -290,7 +298,7 @@ class Space:
             raise SpecError("the cell is blank")
         return None
 
-    def _index_candidates(self, rows: Sequence[Params]) -> dict[tuple[Any, ...], Params]:
+    def _index_candidates(self, rows: Sequence[Params]) -> dict[Hashable, Params]:
         """The distinct rows that the bounds, steps and constraints allow."""
         rows = [row | self.contexts for row in rows] if self.contexts else rows
         violations = self.violations(rows, on_grid=True)
@@ -299,19 +307,15 @@ class Space:
             raise SpecError(f"no row is allowed; in the first, {violations[0]}", ("candidates",))
         return allowed
 
-    def _read_conditions(self) -> dict[str, dict[str, list[Any]]]:
+    def _read_conditions(self) -> dict[str, dict[str, Condition]]:
         """Each conditional parameter's `when` in canonical form, parents first."""
-        graph: dict[str, dict[str, list[Any]]] = {}
+        graph: dict[str, dict[str, Condition]] = {}
         for name, parameter in self.parameters.items():
             for parent, values in parameter.when.items():
                 with located("parameters", name, "when", parent):
                     if (switch := self.parameters.get(parent)) is None:
                         raise SpecError(f"unknown parameter; {remedy(parent, self.parameters)}")
-                    if switch.size is None:
-                        raise SpecError("a condition needs a parameter with separate values; give it a step")
-                    graph.setdefault(name, {})[parent] = accepted = [switch.accept(value) for value in values]
-                    if unknown := [value for value in accepted if not switch.knows(value)]:
-                        raise SpecError(f"{parent} is never {unknown[0]!r}")
+                    graph.setdefault(name, {})[parent] = Condition(parent, switch, values)
         try:
             order = list(graphlib.TopologicalSorter(graph).static_order())
         except graphlib.CycleError as error:
@@ -320,5 +324,6 @@ class Space:
             raise SpecError(message, ("parameters", cycle[0], "when")) from None
         return {name: graph[name] for name in order if name in graph}
 
-    def _key(self, params: Params) -> tuple[Any, ...]:
-        return tuple((params | self.contexts if self.contexts else params).items())
+    def _key(self, params: Params) -> Hashable:
+        params = params | self.contexts if self.contexts else params
+        return settings(params) if has_list(params) else tuple(params.items())  # a third of the memory

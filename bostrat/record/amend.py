@@ -6,7 +6,7 @@ from typing import Any
 
 from bostrat.errors import RecordError, SpecError
 from bostrat.problem import Fixed, Ordinal, Problem
-from bostrat.problem.amendment import added_defaults, inheriting
+from bostrat.problem.amendment import added_defaults, inheriting, require_molecules, with_recorded_molecules
 from bostrat.problem.outcomes import Reading
 from bostrat.record.differences import differences
 from bostrat.record.events import PACING, Amend
@@ -31,6 +31,7 @@ def amendment(
 ) -> Amend | None:
     """The event that makes the change; `None` if there is none to make."""
     old, seed = state.problem, state.seed if seed is None else seed
+    require_molecules(problem := with_recorded_molecules(old, problem))
     if state.trials:
         problem = _checked(state, problem, seed, record)
     written = problem.to_dict()

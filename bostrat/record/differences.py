@@ -53,8 +53,8 @@ def _listed(items: list[str]) -> str:
 
 
 def _as_written(parameter: Mapping[str, Any]) -> dict[str, Any]:
-    """A parameter without what it remembers of earlier amendments."""
-    written = {key: each for key, each in parameter.items() if key not in ("retired", "was")}
+    """A parameter without what it remembers of earlier amendments, and what RDKit worked out."""
+    written = {key: each for key, each in parameter.items() if key not in ("retired", "was", "molecules")}
     if "retired" in parameter:
         written["values"] = [value for value in parameter["values"] if value not in parameter["retired"]]
     return written

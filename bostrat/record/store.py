@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import NoReturn, Self
 
 from bostrat.errors import BostratError, RecordError
+from bostrat.problem.amendment import require_molecules
 from bostrat.record.events import Change, Event, Header, from_fields, joined, to_line
 from bostrat.record.journal import Journal
 from bostrat.record.state import StudyState
@@ -36,6 +37,7 @@ class Store:
         """`header` is written only where there is no record yet; opening one takes no lock."""
         store = cls(path)
         if not store.holds_study():
+            require_molecules(header.problem)
             with store._file_lock("write"):
                 if not store.holds_study():  # another process may have come first
                     store.append(header)

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from bostrat.errors import BostratError
-from bostrat.problem import Categorical, Ordinal, Params, Problem
+from bostrat.problem import Params, Problem
 from bostrat.problem.expression import Array
 from bostrat.problem.parameters import BaseParameter
 from bostrat.reports import style
@@ -49,7 +49,7 @@ def slices(study: Study, objective: str | None = None, parameters: Sequence[str]
     for place, (start, end) in enumerate(pairwise(np.cumsum([0, *map(len, grids)]))):
         parameter, cell = problem.parameters[names[place]], style.subplot(place, columns)
         x, (centre, low, high) = style.positions(parameter, grids[place]), bands[start:end].T
-        if isinstance(parameter, Categorical | Ordinal):
+        if style.listed(parameter):
             bars = {"array": high - centre, "arrayminus": centre - low, "thickness": 1}
             figure.add_scatter(x=x, y=centre, error_y=bars, mode="markers", marker_color=style.BLUE, **cell)
         else:
@@ -84,7 +84,7 @@ def contour(study: Study, objective: str | None = None, parameters: Sequence[str
     changes = [dict(zip(names, (x, y), strict=True)) for y, x in product(ys, xs)]
     bands, allowed = _predicted(study, name, anchor, changes)
     z, objective_of = np.where(allowed, bands[:, 0], np.nan).reshape(len(ys), -1), problem.objectives[name]
-    listed = any(isinstance(each, Categorical | Ordinal) for each in (across, up))
+    listed = style.listed(across) or style.listed(up)
     surface = (go.Heatmap if listed else go.Contour)(
         x=style.positions(across, xs), y=style.positions(up, ys), z=z, hoverinfo="x+y+z",
         colorscale="Blues", reversescale=objective_of.sign < 0, colorbar={"title": {"text": label(name)}},
@@ -193,14 +193,16 @@ def _chosen(study: Study, name: str, anchor: Params, given: Sequence[str] | None
     names = [each for each in style.parameters_named(study.problem, given) if each in anchor]
     if not names:
         raise NothingToPlot("none of these parameters is in use at the best point")
+    if not (names := [each for each in names if not style.is_long_order(study.problem.parameters[each])]):
+        raise NothingToPlot("a long order has too many values to lie along an axis")
     if given is None and len(names) > count and (found := study.diagnose().inspections.get(name)):
         names.sort(key=lambda each: -found.importance.get(each, 0))
     return names if given else names[:count]
 
 
 def _grid(parameter: BaseParameter, count: int) -> list[Any]:
-    if isinstance(parameter, Categorical | Ordinal):
-        return list(parameter.offered[: 2 * count])
+    if values := style.listed(parameter):
+        return list(filter(parameter.offers, values))[: 2 * count]
     return list(dict.fromkeys(parameter.decode(np.linspace(0, 1, count)[:, None])))
 
 

@@ -1,22 +1,24 @@
 """What all the figures share: colours, axes, and the escaping of users' text."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
-from itertools import islice
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
 from bostrat.errors import BostratError, remedy
-from bostrat.problem import Categorical, Ordinal, Problem, Trial
-from bostrat.problem.parameters import BaseParameter
+from bostrat.problem import Categorical, Ordinal, Permutation, Problem, Trial
+from bostrat.problem.parameters import BaseParameter, hashable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, RED = "#0072b2", "#e69f00", "#d55e00"
 PALETTE = [BLUE, ORANGE, "#009e73", RED, "#cc79a7", "#56b4e9"]
 GREY = "#999999"
-_HOVERED = 8
+_HOVERED, _LONGEST_TICK, _MOST_ORDERS = 8, 24, 24
 
 
 class NothingToPlot(BostratError):
@@ -80,21 +82,52 @@ def scale_for(values: Any) -> str:
     return "log" if len(known) and known.min() > 0 and known.max() > 20 * known.min() else "linear"
 
 
+def listed(parameter: BaseParameter) -> Sequence[Any]:
+    """The values that have a tick each: those of a list, or all orders of a few items. Otherwise none."""
+    if isinstance(parameter, Permutation) and parameter.size <= _MOST_ORDERS:
+        return parameter.decode(parameter.levels())
+    return parameter.values if isinstance(parameter, Ordinal | Categorical) else ()
+
+
+def is_long_order(parameter: BaseParameter) -> bool:
+    """Whether it has too many orders for an axis, which then counts the pairs that have changed places."""
+    return isinstance(parameter, Permutation) and parameter.size > _MOST_ORDERS
+
+
 def positions(parameter: BaseParameter, values: Sequence[Any]) -> list[Any]:
     """Listed values stand at their places in the list, so that Plotly never takes one for a date."""
-    if not isinstance(parameter, Ordinal | Categorical):
+    if isinstance(parameter, Permutation) and is_long_order(parameter):
+        return [order and _swapped_pairs(parameter.values, order) for order in values]
+    if not (places := {hashable(value): place for place, value in enumerate(listed(parameter))}):
         return list(values)
-    places = {value: place for place, value in enumerate(parameter.values)}
-    for between in {value for value in values if value is not None} - places.keys():
-        places[between] = parameter.encode([between]).item() * (len(parameter.values) - 1)
-    return [places.get(value) for value in values]
+    last, keys = len(places) - 1, list(map(hashable, values))
+    for between in set(keys) - {None} - places.keys():
+        places[between] = parameter.encode([between]).item() * last
+    return list(map(places.get, keys))
 
 
 def axis(name: str, parameter: BaseParameter) -> dict[str, Any]:
-    if isinstance(parameter, Ordinal | Categorical):
-        ticks = [label(f"{value!s:.24}") for value in parameter.values]
-        return {"title": {"text": label(name)}, "tickvals": list(range(len(ticks))), "ticktext": ticks}
-    return {"title": {"text": label(name)}, "type": "log" if getattr(parameter, "log", False) else "linear"}
+    title = {"title": {"text": label(name)}}
+    if isinstance(parameter, Permutation) and is_long_order(parameter):
+        counts = sorted({round(math.comb(len(parameter.values), 2) * share / 4) for share in range(5)})
+        ticks = [f"{count} pairs swapped" if count else "as listed" for count in counts]
+        return title | {"tickvals": counts, "ticktext": ticks}
+    if values := listed(parameter):
+        texts = list(map(parameter.as_text if isinstance(parameter, Permutation) else str, values))
+        return title | {"tickvals": list(range(len(texts))), "ticktext": list(map(label, _shortened(texts)))}
+    return title | {"type": "log" if getattr(parameter, "log", False) else "linear"}
+
+
+def _swapped_pairs(items: Sequence[Any], order: list[Any]) -> int:
+    return sum(first > second for first, second in combinations(map(items.index, order), 2))
+
+
+def _shortened(texts: list[str]) -> list[str]:
+    """Long texts, such as SMILES, lose their middles. Those that then look alike get their numbers."""
+    half = _LONGEST_TICK // 2
+    short = [f"{text[:half]}…{text[1 - half :]}" if len(text) > _LONGEST_TICK else text for text in texts]
+    counts = Counter(short)
+    return [f"{text} ({number})" if counts[text] > 1 else text for number, text in enumerate(short, 1)]
 
 
 def objective_named(problem: Problem, name: str | None) -> str:

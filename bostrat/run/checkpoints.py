@@ -1,12 +1,13 @@
 """Which earlier trial a higher fidelity continues from."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 
 from bostrat.problem import Params, Problem, Trial
 from bostrat.problem.expression import Array
+from bostrat.problem.parameters import settings
 
 
 class CheckpointIndex:
@@ -14,7 +15,7 @@ class CheckpointIndex:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._relatives: dict[frozenset[tuple[str, Any]], list[Trial]] = defaultdict(list)
+        self._relatives: dict[Hashable, list[Trial]] = defaultdict(list)
 
     def observe(self, trial: Trial) -> None:
         if self._problem.fidelities and trial.status == "completed" and not trial.added:
@@ -35,8 +36,8 @@ class CheckpointIndex:
         ]
         return [trial_id for _, trial_id in sorted(lower)]
 
-    def _family(self, params: Params) -> frozenset[tuple[str, Any]]:
-        return frozenset(item for item in params.items() if item[0] not in self._problem.fidelities)
+    def _family(self, params: Params) -> Hashable:
+        return settings(params | self._problem.fidelities)
 
     def _shortfalls(self, rows: list[Params]) -> Array:
         """How far each fidelity is from its target, which may be its smallest value, as a mesh size's is."""

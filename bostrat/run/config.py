@@ -11,6 +11,8 @@ from pydantic import Field
 
 from bostrat.errors import SpaceExhausted, SpecError
 from bostrat.problem import Params, Problem
+from bostrat.problem.amendment import require_molecules, undescribed, with_recorded_molecules
+from bostrat.problem.parameters.descriptors import names_sheet
 from bostrat.problem.problem import Texts
 from bostrat.record.amend import amendments
 from bostrat.record.journal import Journal
@@ -24,7 +26,7 @@ from bostrat.run.options import Options
 from bostrat.run.provenance import changes
 from bostrat.run.start import open_for_run
 from bostrat.run.worker.folder import TrialFolder
-from bostrat.sheets import read_candidates, read_results
+from bostrat.sheets import read_candidates, read_descriptors, read_results
 from bostrat.spec import Spec, located
 from bostrat.strategy import Compute, Situation, choose, normalise
 from bostrat.strategy.recipes import require_support
@@ -62,7 +64,8 @@ class Config:
         self._folder = self.path.parent.resolve()
         self._document = YamlDocument(self.path)
         with self._document.line_numbers():
-            self.settings = settings = Settings.from_dict(self._with_candidates(self._document.data))
+            data = self._with_candidates(self._with_descriptors(self._document.data))
+            self.settings = settings = Settings.from_dict(data)
             self.problem = problem = settings.problem
             self.choice = choose(
                 settings.recipe, Situation(problem, problem.batch_size, has_borrowed=bool(settings.borrow))
@@ -71,6 +74,10 @@ class Config:
             self.record = self._resolve(settings.record or f"runs/{self.path.stem}.jsonl")
             with located("record"):
                 _check_record_path(self.record)
+            if undescribed(problem) and self._has_record():  # without RDKit, the record has the numbers
+                self.problem = with_recorded_molecules(Study.load(self.record).problem, problem)
+            with located("problem"):
+                require_molecules(self.problem)
 
     def compare_with_record(self) -> tuple[int, list[str]]:
         """How many trials it holds, and how opening it would amend it. Raises if it holds another study."""
@@ -170,6 +177,19 @@ class Config:
                 for path in filter(None, (each.import_path for each in part.walk())):
                     with located("recipe", slot):
                         import_plugin(path)
+
+    def _with_descriptors(self, data: Any) -> Any:
+        """`data`, with the rows of each sheet of descriptors that it names in place of the name."""
+        match data:
+            case {"problem": {"parameters": {**parameters}} as problem}:
+                for name, fields in parameters.items():
+                    if isinstance(fields, Mapping) and names_sheet(path := fields.get("descriptors")):
+                        values = listed if isinstance(listed := fields.get("values"), list) else []
+                        with located("problem", "parameters", str(name), "descriptors"):
+                            rows = read_descriptors(self._resolve(str(path)), str(name), values)
+                        parameters[name] = {**fields, "descriptors": rows}
+                return {**data, "problem": {**problem, "parameters": parameters}}
+        return data
 
     def _with_candidates(self, data: Any) -> Any:
         """`data`, with the rows of the CSV file that it names in place of the name."""

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from bostrat.errors import SpecError, remedy
-from bostrat.problem import Problem
+from bostrat.problem import Permutation, Problem
 
 PROVIDED = ("id", "worker", "folder", "checkpoint", "settings", "result")
 """Placeholders beside the parameters. A parameter of the same name comes first."""
@@ -160,7 +160,7 @@ def _literal(source: str) -> str:
 
 
 def _as_argument(value: Any) -> str:
-    return str(value) if isinstance(value, str | PurePath) else json.dumps(value)
+    return str(value) if isinstance(value, str | PurePath) else json.dumps(value, ensure_ascii=False)
 
 
 def _needs_quotes(word: str) -> bool:
@@ -172,6 +172,8 @@ def _may_be_text(parameter: Any) -> bool:
 
 
 def _spellings(parameter: Any) -> Iterator[str]:
+    if isinstance(parameter, Permutation):
+        return map(_as_argument, [parameter.middle])
     return map(_as_argument, getattr(parameter, "values", None) or [getattr(parameter, "value", None)])
 
 

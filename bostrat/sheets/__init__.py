@@ -1,5 +1,6 @@
 """Spreadsheets in and out. See docs/sheets.md."""
 
+from bostrat.sheets.descriptors import read_descriptors
 from bostrat.sheets.drafts import STARTER, Draft, column_titles, draft
 from bostrat.sheets.results import Told, tell
 from bostrat.sheets.rows import read_candidates, read_requests, read_results
@@ -15,6 +16,7 @@ __all__ = [
     "draft",
     "export",
     "read_candidates",
+    "read_descriptors",
     "read_requests",
     "read_results",
     "suggest",

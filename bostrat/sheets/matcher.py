@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any
 
 from bostrat.problem import Problem, Trial
+from bostrat.problem.parameters import hashable
 from bostrat.sheets.changes import Change, new_notes
 from bostrat.sheets.entries import Entry, readings_of
 from bostrat.sheets.sources import read_source
@@ -106,7 +107,7 @@ class _Matcher:
 
     def recognise(self, names: Sequence[str]) -> None:
         """Pair rows with the trials that they repeat: exactly, or but for roundings and blanks."""
-        exactly = partial(self.pair, lambda each: (*map(each.params.get, names), _result(each)))
+        exactly = partial(self.pair, lambda each: (hashable([*map(each.params.get, names)]), _result(each)))
         if any(entry.notes for entry in self.entries):  # or else equal results would trade their notes
             exactly(lambda pair: not (pair.is_news or new_notes(pair.entry.notes, pair.trial)))
         exactly(lambda pair: not pair.is_news)
@@ -259,7 +260,7 @@ def _rough_place(names: Sequence[str], each: Experiment) -> Hashable:
 
 def _rough(value: Any) -> Any:
     """Coarse enough that a number and its rounding are nearly sure to be equal."""
-    return float(f"{value:.4g}") if isinstance(value, float) else value
+    return float(f"{value:.4g}") if isinstance(value, float) else hashable(value)
 
 
 def _replicate_of(trial: Trial) -> str:

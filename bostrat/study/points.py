@@ -9,6 +9,7 @@ import numpy as np
 from bostrat.errors import BostratError
 from bostrat.problem import Params, Problem, Trial
 from bostrat.problem.expression import Array
+from bostrat.problem.parameters import copied
 from bostrat.problem.replicates import averaged, replicates, settings
 from bostrat.problem.trials import NOISE_SUFFIX, is_recommendable, is_whole, meets_requirements
 from bostrat.study.client import EngineClient
@@ -182,7 +183,7 @@ def _recommendation(
     centre, low, high = (dict(zip(problem.objectives, row.tolist(), strict=True)) for row in band)
     observed = {name: trial.values[name] for name in problem.objectives} if trial else None
     trial_id = trial.id if trial else None
-    return Recommendation(dict(params), centre, (low, high), observed, float(feasibility), trial_id)
+    return Recommendation(copied(params), centre, (low, high), observed, float(feasibility), trial_id)
 
 
 def completed_trials(engine: EngineClient) -> list[Trial]:

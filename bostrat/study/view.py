@@ -9,6 +9,7 @@ lazy import pandas as pd
 from bostrat.display import Text, html_table
 from bostrat.problem import Comparison, Ending, Params, Problem, Trial
 from bostrat.problem.knowledge import declarations
+from bostrat.problem.parameters import copied
 from bostrat.problem.trials import budgeted, costs
 from bostrat.record.changes import find_trial
 from bostrat.record.events import Evaluation
@@ -108,7 +109,7 @@ class StudyView:
     @property
     def queue(self) -> list[Params]:
         """The settings that the next asks will give: the defaults, those of `start`, and those queued."""
-        return [dict(each.params) for each in self._state.queue]
+        return [copied(each.params) for each in self._state.queue]
 
     @property
     def budget_used(self) -> int:
@@ -182,12 +183,12 @@ def copies(trials: Iterable[Trial]) -> list[Trial]:
     return [
         replace(
             trial,
-            params=dict(trial.params),
+            params=copied(trial.params),
             values=dict(trial.values),
             censored=dict(trial.censored),
             typed=dict(trial.typed),
             notes=dict(trial.notes),
-            suggested=trial.suggested and dict(trial.suggested),
+            suggested=trial.suggested and copied(trial.suggested),
             former=trial.former and tuple(copies(trial.former)),
         )
         for trial in trials

@@ -49,6 +49,7 @@ ROOMY_SAFETY = {
     "safety": {"start": [], "prior": {"loss": BELIEF, "load": BELIEF | {"mean": 1}}},
 }
 SQUARE = {"a": UNIT, "b": UNIT}
+SOLVENTS = ["O", "CO", "CCO", "Cc1ccccc1"]
 
 
 def in_square(params):
@@ -119,6 +120,23 @@ SPACES = {
         lambda p: in_square(p) and p["c"] == 0.5,
     ),
     "tolerance": ({"parameters": {"a": UNIT | {"tolerance": 0.05}, "b": UNIT}}, in_square),
+    "orders, lists, molecules and a threshold": (
+        {
+            "parameters": SQUARE
+            | {
+                "order": {"type": "permutation", "values": list("stuvwxyz")},
+                "hidden": {"type": "categorical", "values": [[64, 64], [128]]},
+                "solvent": {"type": "categorical", "values": SOLVENTS, "descriptors": "smiles"},
+                "coolant": UNIT | {"when": "a > 0.4"},
+            }
+        },
+        lambda p: (
+            sorted(p["order"]) == list("stuvwxyz")
+            and p["hidden"] in ([64, 64], [128])
+            and p["solvent"] in SOLVENTS
+            and ("coolant" in p) == (p["a"] > 0.4)
+        ),
+    ),
     "shared": ({"parameters": {"a": UNIT, "b": UNIT | {"shared": True}}}, in_square),
 }
 

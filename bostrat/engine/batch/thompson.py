@@ -56,7 +56,8 @@ def _candidate_set(step: Step, subproblem: Subproblem, acquisition: ThompsonSamp
     sobol = torch.quasirandom.SobolEngine(dimensions, scramble=True).draw(size, dtype=torch.float64)
     redrawn = domain.choose_columns(np.full(size, acquisition.perturbed / dimensions), ~box.fixed)
     best = box.clip(subproblem.surrogate.start_points[0])
-    X = domain.allowed_near(np.where(redrawn, domain.place(sobol.numpy(), box), best), box)
+    others = domain.with_orders_near(best, domain.place(sobol.numpy(), box))
+    X = domain.allowed_near(np.where(redrawn, others, best), box)
     return np.asarray(X[step.candidates.is_new(X)])
 
 

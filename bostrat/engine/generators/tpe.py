@@ -40,7 +40,8 @@ def best_by_density(
     """Draw around the good points, and give the new one with the best ratio of densities, if any is new."""
     if step.domain.listed is None:
         steps = step.rng.standard_normal((part.samples, good.shape[1])) * part.widening
-        around = step.rng.choice(good, part.samples) + steps * _bandwidth(good, narrowest)
+        centres = step.rng.choice(good, part.samples)
+        around = step.domain.with_orders_near(centres, centres + steps * _bandwidth(good, narrowest))
         reflected = 1 - np.abs(1 - np.abs(around) % 2)
         candidates = step.domain.allowed_near(box.clip(reflected), box)
     else:

@@ -7,9 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from bostrat.engine.domain import Box, Domain
-from bostrat.problem import Integer, Real
+from bostrat.limits import MAX_CATEGORIES
+from bostrat.problem import Integer, Permutation, Real
 from bostrat.problem.expression import Array
 from bostrat.problem.intervals import Interval, can_be
+from bostrat.problem.parameters import BaseParameter
 
 MAX_EFFORT = 100_000
 """Effort counts each evaluation of a name in a constraint, on the rows of one node."""
@@ -32,11 +34,15 @@ class _Node:
         return _Node(self.depth, self.X[rows], self.first[rows], self.last[rows])
 
 
+def _is_long_order(parameter: BaseParameter) -> bool:
+    return isinstance(parameter, Permutation) and parameter.size > MAX_CATEGORIES
+
+
 class BacktrackingSearch:
     """The allowed combinations of levels in a box. Each iteration gives those found so far, and then more.
 
     Args:
-        domain: The space, and the generator that orders the search. Reals are drawn and repaired.
+        domain: The space, and the generator that orders the search. Reals and long orders are drawn.
         box: One box, whose columns are whole or held.
         effort: When to give up.
         switched_on: A conditional parameter that every row must have.
@@ -51,7 +57,10 @@ class BacktrackingSearch:
         space = self._space
         self._open = [name for name in space.free if not box.fixed[space.blocks[name]].all()]
         bearing = space.with_switches([*space.constrained, *filter(None, [switched_on])])
-        discrete = [name for name in space.parents_first if name in space.discrete and name in self._open]
+        self._long_orders = [name for name in self._open if _is_long_order(space.parameters[name])]
+        self._drawn = space.continuous | space.mask(self._long_orders)
+        levelled = space.discrete.keys() - self._long_orders
+        discrete = [name for name in space.parents_first if name in levelled and name in self._open]
         self._order = sorted(discrete, key=lambda name: name not in bearing)
         self._rows = min(_MAX_ROWS, _STACK_CELLS // (space.width * max(len(discrete), 1)))
         self._stack = [self._node(0, domain.draw(1, box))]
@@ -60,7 +69,7 @@ class BacktrackingSearch:
     @property
     def is_complete(self) -> bool:
         """Whether every combination has been given or ruled out."""
-        return not self._stack
+        return not (self._stack or (self._long_orders and self._found))
 
     def __iter__(self) -> Iterator[Array]:
         yield from list(self._found)
@@ -70,7 +79,7 @@ class BacktrackingSearch:
                 self._branch(node)
                 continue
             reals = self._space.continuous
-            X = np.where(reals, self._domain.draw(len(node.X), self._box), node.X)
+            X = np.where(self._drawn, self._domain.draw(len(node.X), self._box), node.X)
             if reals.any():
                 X, allowed = self._domain.project_to_feasible(X, self._box.with_fixed_features(~reals, X))
                 self.effort -= len(X) + 100 * len(self._space.constraints)

@@ -1,64 +1,28 @@
-"""What every parameter type does, and the values that users may give."""
+"""What every parameter type does."""
 
-import math
-import numbers
-import reprlib
 from abc import abstractmethod
 from collections.abc import Sequence
-from decimal import Decimal
-from enum import Enum
-from typing import Annotated, Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import MISSING, BeforeValidator, Field, field_validator
+from pydantic import MISSING, field_validator
 
-from bostrat.errors import SpecError
 from bostrat.problem.expression import Array
+from bostrat.problem.parameters.when import When
+from bostrat.problem.values import in_expression, plain
 from bostrat.spec import Spec
 
 NEARLY = 1e-9
 """A value this close to a bound or level, as a share of the range or step, differs only by rounding."""
 
 
-def scalar(value: Any) -> Any:
-    """`value` as a type that JSON keeps exactly."""
-    value = _plain(value)
-    if not (isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))):
-        raise SpecError(f"{reprlib.repr(value)} is not text, a finite number, true, false or null")
-    return value.value if isinstance(value, Enum) else value
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, float | numbers.Real | Decimal) and not isinstance(value, bool)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.floating):
-        return float(str(value))  # a float32 0.1 means 0.1, not 0.10000000149
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def finite(value: Any) -> float:
-    if type(value) not in (float, int):
-        value = _plain(value)
-        value = float(value) if is_number(value) else value
-    if type(value) not in (float, int) or not abs(value) < 1e300:
-        raise SpecError(f"expected a finite number, got {reprlib.repr(value)}")
-    return float(value)
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple | range | np.ndarray) else [value]
-
-
-Value = Annotated[Any, BeforeValidator(scalar)]
-Params = dict[str, Any]
-
-
 class BaseParameter(Spec):
     """The base of the parameter types. A block is an `n × width` array of values in the unit cube."""
 
-    when: dict[str, Annotated[tuple[Value, ...], BeforeValidator(_listed), Field(min_length=1)]] = {}
+    ordered: ClassVar[bool] = True
+    """Whether its values lie along one column, so that a search can slide between them."""
+
+    when: When = {}
     shared: bool = False
     default: Any = MISSING
     confidence: Literal["none", "low", "medium", "high"] | None = None
@@ -67,7 +31,7 @@ class BaseParameter(Spec):
     @field_validator("default")
     @classmethod
     def _check_default(cls, default: Any) -> Any:
-        return default if default is MISSING else scalar(default)
+        return default if default is MISSING else plain(default)
 
     @property
     def has_default(self) -> bool:
@@ -90,8 +54,13 @@ class BaseParameter(Spec):
 
     @property
     def text_levels(self) -> tuple[Any, ...] | None:
-        """The values if any of them is not a number, and otherwise `None`."""
+        """The values as expressions see them, if any of them is not a number, and otherwise `None`."""
         return None
+
+    @property
+    def spread(self) -> float:
+        """The mean squared distance between the blocks of two random values. By default it is a range's."""
+        return 1 / 6
 
     @property
     @abstractmethod
@@ -160,7 +129,9 @@ class BaseParameter(Spec):
         Args:
             block: An `n × width` array of encoded values.
         """
-        return np.array(self.decode(block), dtype=object if self.text_levels else float)
+        if self.text_levels:
+            return np.array(list(map(in_expression, self.decode(block))), dtype=object)
+        return np.array(self.decode(block), dtype=float)
 
     def relaxed(self, block: Array) -> Array:
         """Return the values as `column` does, but continuous between levels that have an order.

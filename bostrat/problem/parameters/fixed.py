@@ -8,9 +8,12 @@ from pydantic import Field, model_validator
 
 from bostrat.errors import SpecError
 from bostrat.problem.expression import Array
-from bostrat.problem.parameters.base import BaseParameter, Value, scalar
-from bostrat.problem.parameters.listed import Categorical, Ordinal
+from bostrat.problem.parameters.base import BaseParameter
+from bostrat.problem.parameters.categorical import Categorical
+from bostrat.problem.parameters.listed import Ordinal
+from bostrat.problem.parameters.permutation import Permutation
 from bostrat.problem.parameters.ranges import Integer, Real
+from bostrat.problem.values import Value, in_expression, plain
 from bostrat.spec import located
 
 
@@ -18,15 +21,17 @@ class Fixed(BaseParameter):
     """A parameter that has one value, which is passed to every evaluation.
 
     Attributes:
-        value: The value: text, a number, a boolean or null.
+        value: The value: text, a number, a boolean, null or a list.
         was: A parameter of another type, on whose scale results at other values are modelled.
-        when: The parameter exists only where each named parameter has one of the given values.
+        when: It exists only where this holds, as in `{optimizer: sgd}` or `layers >= 2`.
         shared: Whether every point of one batch has the same value.
     """
 
     type: Literal["fixed"] = "fixed"
     value: Value
-    was: Annotated[Real | Integer | Ordinal | Categorical, Field(discriminator="type")] | None = None
+    was: (
+        Annotated[Real | Integer | Ordinal | Categorical | Permutation, Field(discriminator="type")] | None
+    ) = None
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
@@ -50,11 +55,11 @@ class Fixed(BaseParameter):
     def text_levels(self) -> tuple[Any, ...] | None:
         if self.was:
             return self.was.text_levels
-        return None if isinstance(self.value, int | float) else (self.value,)
+        return None if isinstance(self.value, int | float) else (in_expression(self.value),)
 
     def accept(self, value: Any) -> Any:
-        value = self.was.accept(value) if self.was else scalar(value)
-        return self.value if self.contains(value) else value
+        value = self.was.accept(value) if self.was else plain(value)
+        return self.value if self.contains(value) or value == in_expression(self.value) else value
 
     def knows(self, value: Any) -> bool:
         return self.was is not None or self.contains(value)
@@ -70,6 +75,9 @@ class Fixed(BaseParameter):
 
     def at(self, quantiles: Array) -> Array:
         return self.levels().repeat(len(quantiles), axis=0)
+
+    def snap(self, block: Array) -> Array:
+        return self.levels().repeat(len(block), axis=0)
 
     def position(self, block: Array) -> Array:
         return np.zeros(len(block), dtype=int)

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -10,19 +10,21 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from bostrat.errors import SpecError, remedy
-from bostrat.limits import MAX_CATEGORIES
 from bostrat.problem.expression import Array
-from bostrat.problem.parameters.base import NEARLY, BaseParameter, Value, finite, scalar
+from bostrat.problem.parameters.base import NEARLY, BaseParameter
+from bostrat.problem.values import Value, finite, hashable, in_expression, plain, scalar
 
 
-class _Listed(BaseParameter):
+class Listed(BaseParameter):
+    """The base of the types that list their values."""
+
     values: tuple[Value, ...] = Field(min_length=1)
     retired: tuple[Value, ...] = ()
 
     @model_validator(mode="after")
     def _check_distinct(self) -> Self:
         for position, value in enumerate(self.values):
-            if self._positions[value] != position:
+            if self._positions[hashable(value)] != position:
                 raise SpecError(f"{value!r} is listed twice", ("values",))
         if unknown := [value for value in self.retired if not self.knows(value)]:
             raise SpecError(f"{unknown[0]!r} must be among `values` too", ("retired",))
@@ -33,17 +35,19 @@ class _Listed(BaseParameter):
     @cached_property
     def offered(self) -> tuple[Any, ...]:
         """The values that may be suggested."""
-        retired = set(self.retired)
-        return tuple(value for value in self.values if value not in retired)
+        retired = set(map(hashable, self.retired))
+        return tuple(value for value in self.values if hashable(value) not in retired)
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
-        return {value: position for position, value in enumerate(self.values)}
+        return {hashable(value): position for position, value in enumerate(self.values)}
 
     @cached_property
     def _spellings(self) -> dict[str, Any]:
-        """A table of mixed types turns 8 into "8", and one of digits turns "8" into 8."""
-        return {str(value): value for value in self.values}
+        """A table of mixed types turns 8 into "8", and one of digits turns "8" into 8. A list is text."""
+        lists = [value for value in self.values if isinstance(value, list)]
+        texts = {_squeezed(write(value)): value for value in lists for write in (str, in_expression)}
+        return texts | {str(value): value for value in self.values}
 
     @property
     def size(self) -> int:
@@ -51,23 +55,25 @@ class _Listed(BaseParameter):
 
     @cached_property
     def text_levels(self) -> tuple[Any, ...] | None:
-        return None if all(isinstance(value, int | float) for value in self.values) else self.values
+        numeric = all(isinstance(value, int | float) for value in self.values)
+        return None if numeric else tuple(map(in_expression, self.values))
 
     def accept(self, value: Any) -> Any:
-        if self.knows(value := scalar(value)):
-            return self.values[self._positions[value]]
-        if str(value) not in self._spellings:
-            raise SpecError(f"{value!r} is not one of the values; {remedy(value, self.values)}")
-        return self._spellings[str(value)]
+        if (position := self._positions.get(hashable(value := plain(value)))) is not None:
+            return self.values[position]
+        for spelling in (str(value), _squeezed(str(value))):
+            if spelling in self._spellings:
+                return self._spellings[spelling]
+        raise SpecError(f"{value!r} is not one of the values; {remedy(value, self.values)}")
 
     def contains(self, value: Any) -> bool:
         return self.knows(value) and value not in self.retired
 
     def knows(self, value: Any) -> bool:
-        return value in self._positions
+        return hashable(value) in self._positions
 
     def encode(self, values: Sequence[Any] | Array) -> Array:
-        return self._features[[self._positions[value] for value in values]]
+        return self._features[[self._positions[hashable(value)] for value in values]]
 
     def decode(self, block: Array) -> list[Any]:
         return [self.offered[position] for position in self.position(block)]
@@ -77,7 +83,7 @@ class _Listed(BaseParameter):
 
     @cached_property
     def _column(self) -> Array:
-        return np.array(self.offered, dtype=object if self.text_levels else float)
+        return np.array(list(map(in_expression, self.offered)), dtype=object if self.text_levels else float)
 
     def levels(self, positions: Array | None = None) -> Array:
         return self._levels if positions is None else self._levels[positions]
@@ -102,14 +108,19 @@ class _Listed(BaseParameter):
         """The block of all values, retired ones included."""
 
 
-class Ordinal(_Listed):
+def _squeezed(text: str) -> str:
+    """The text of a list, without the spaces after its commas."""
+    return text.replace(", ", ",") if text.startswith("[") else text
+
+
+class Ordinal(Listed):
     """One of a list of values with an order, which are modelled as evenly spaced.
 
     Attributes:
-        values: The values in their order: text, numbers, booleans or null.
+        values: The values in their order: text, numbers, booleans, null or lists.
         retired: Those of `values` that earlier results may have, but that are no longer suggested.
         fidelity: Marks the parameter as a fidelity, and gives the value that counts.
-        when: The parameter exists only where each named parameter has one of the given values.
+        when: It exists only where this holds, as in `{optimizer: sgd}` or `layers >= 2`.
         shared: Whether every point of one batch has the same value.
         default: Its usual value, which the first trial has.
         confidence: How far the search leans towards the default. It is `medium` unless it is given.
@@ -155,72 +166,3 @@ class Ordinal(_Listed):
         if self.retired:
             return super().position(block)
         return np.asarray(np.rint(block[:, 0].clip(0, 1) * (self.size - 1)).astype(int))
-
-
-class Categorical(_Listed):
-    """One of a list of values without an order, which are modelled one-hot or by their descriptors.
-
-    Attributes:
-        values: The choices: text, numbers, booleans or null.
-        retired: Those of `values` that earlier results may have, but that are no longer suggested.
-        descriptors: For each descriptor, a number per value, in the order of `values` or keyed by value.
-        when: The parameter exists only where each named parameter has one of the given values.
-        shared: Whether every point of one batch has the same value.
-        default: Its usual value, which the first trial has.
-        confidence: How far the search leans towards the default. It is `medium` unless it is given.
-        context: Whether it is given or observed, and never chosen.
-    """
-
-    type: Literal["categorical"] = "categorical"
-    values: tuple[Value, ...] = Field(min_length=1, max_length=MAX_CATEGORIES)
-    descriptors: dict[str, tuple[float, ...]] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _order_descriptors(cls, data: Any) -> Any:
-        if not (isinstance(data, Mapping) and isinstance(data.get("descriptors"), Mapping)):
-            return data
-        values, descriptors = data.get("values"), dict(data["descriptors"])
-        for name, keyed in descriptors.items():
-            if isinstance(keyed, Mapping) and isinstance(values, list | tuple):
-                if missing := [value for value in values if scalar(value) not in keyed]:
-                    raise SpecError(f"there is no number for {missing[0]!r}", ("descriptors", name))
-                descriptors[name] = [keyed[value] for value in values]
-        return {**data, "descriptors": descriptors}
-
-    @model_validator(mode="after")
-    def _check_descriptors(self) -> Self:
-        for name, column in self.descriptors.items():
-            if len(column) != len(self.values):
-                message = f"needs {len(self.values)} numbers, one per value, got {len(column)}"
-                raise SpecError(message, ("descriptors", name))
-        if self.descriptors and (twins := self._twins()):
-            first, *others = (" and ".join(map(repr, group)) for group in twins)
-            also = "".join(f", as do {group}" for group in others)
-            message = f"{first} have the same descriptors{also}; add one that tells them apart"
-            raise SpecError(message, ("descriptors",))
-        return self
-
-    def _twins(self) -> list[list[Any]]:
-        """Each group of values that the descriptors do not tell apart."""
-        groups: dict[tuple[float, ...], list[Any]] = {}
-        for value, features in zip(self.values, self._features.tolist(), strict=True):
-            groups.setdefault(tuple(features), []).append(value)
-        return [group for group in groups.values() if len(group) > 1]
-
-    @property
-    def width(self) -> int:
-        return len(self.descriptors) or len(self.values)
-
-    @cached_property
-    def _features(self) -> Array:
-        if not self.descriptors:
-            return np.eye(len(self.values))
-        table = np.array(list(self.descriptors.values())).T
-        spread = np.ptp(table, axis=0)
-        return np.asarray((table - table.min(axis=0)) / np.where(spread > 0, spread, 1))
-
-    def position(self, block: Array) -> Array:
-        if self.descriptors or self.retired:
-            return super().position(block)
-        return np.asarray(block.argmax(axis=1))

@@ -11,7 +11,8 @@ from pydantic import Field, model_validator
 
 from bostrat.errors import SpecError
 from bostrat.problem.expression import Array
-from bostrat.problem.parameters.base import NEARLY, BaseParameter, finite
+from bostrat.problem.parameters.base import NEARLY, BaseParameter
+from bostrat.problem.values import finite
 from bostrat.spec import Number, Whole, located
 
 _MAX_LEVELS = 2**48
@@ -137,7 +138,7 @@ class Real(_Range):
         step: The spacing of a grid that starts at the lower bound. Without it, any number may be suggested.
         fidelity: Marks the parameter as a fidelity, and gives the value that counts.
         tolerance: The standard deviation with which it can be held, in its own units.
-        when: The parameter exists only where each named parameter has one of the given values.
+        when: It exists only where this holds, as in `{optimizer: sgd}` or `layers >= 2`.
         shared: Whether every point of one batch has the same value.
         default: Its usual value, which the first trial has.
         confidence: How far the search leans towards the default. It is `medium` unless it is given.
@@ -157,7 +158,7 @@ class Integer(_Range):
         log: Whether to search on a logarithmic scale, which needs positive bounds.
         step: The spacing of the values, counted from the lower bound.
         fidelity: Marks the parameter as a fidelity, and gives the value that counts.
-        when: The parameter exists only where each named parameter has one of the given values.
+        when: It exists only where this holds, as in `{optimizer: sgd}` or `layers >= 2`.
         shared: Whether every point of one batch has the same value.
         default: Its usual value, which the first trial has.
         confidence: How far the search leans towards the default. It is `medium` unless it is given.

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -89,7 +90,7 @@ class Call:
         try:
             function = self.load()
             extra = {"trial": RunningTrial(task, curve)} if wants_trial(function) else {}
-            return _plain(function(dict(task.params), **extra))
+            return _plain(function(deepcopy(task.params), **extra))
         except Terminated:
             raise
         except (Exception, SystemExit) as error:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bostrat.problem import Categorical, Fixed, Space
+from bostrat.problem import Fixed, Space
 from bostrat.problem.expression import Array
 from bostrat.strategy.model import GPPrior, Model
 
@@ -49,11 +49,8 @@ class Prior:
             if isinstance(each, Fixed) and each.context
         }
         for name, parameter in (space.free | held).items():
-            if (
-                isinstance(parameter, Categorical) and parameter.size > 1
-            ):  # two values lie as far apart as two uniform numbers do
-                squared = 2 * parameter.levels().var(axis=0, ddof=1).sum()
-                lengthscales[space.blocks[name]] += math.log(6 * squared) / 2
+            if parameter and parameter.size != 1:  # two values lie as far apart as two uniform numbers do
+                lengthscales[space.blocks[name]] += math.log(6 * parameter.spread) / 2
         lengthscales = np.append(lengthscales, [math.log(options.task_lengthscale)] * tasks)
         bounds = [*[_LENGTHSCALES] * len(lengthscales), *_BOUNDS, (part.noise_floor / 10, _MAX_NOISE)]
         log_bounds = [(math.log(low), math.log(high)) for low, high in bounds]
