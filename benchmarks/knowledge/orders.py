@@ -83,7 +83,7 @@ def curves(task: str, recipe: str, seed: int) -> Array:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--recipe", default="auto")
-    add_seeds(parser, 20)
+    add_seeds(parser, 10)
 
 
 def report(args: Namespace, store: Store) -> None:

@@ -26,8 +26,9 @@ _PROPERTIES = (
     "MaxPartialCharge",
     "MinPartialCharge",
 )
-_PROPERTY_SHARE = 0.2
-"""Of the distance between molecules. Reactivity follows the groups that they have more than their bulk."""
+_PROPERTY_SHARE, _LIBRARY = 0.2, 200
+"""The properties' share of the distance in a library of this size or more, which has trends to follow.
+Among a few reagents they mislead, as reactivity follows a molecule's groups more than its bulk."""
 
 
 def has_rdkit() -> bool:
@@ -62,7 +63,8 @@ def distances(molecules: Sequence[Mapping[str, float]]) -> Array:
     properties = np.array([[each.get(name, 0.0) for name in _PROPERTIES] for each in molecules])
     structural, physical = _tanimoto_distances(molecules), standardised_distances(properties)
     structural, physical = structural / (structural.mean() or 1), physical / (physical.mean() or 1)
-    return np.asarray((1 - _PROPERTY_SHARE) * structural + _PROPERTY_SHARE * physical)
+    share = _PROPERTY_SHARE * min(len(molecules) / _LIBRARY, 1)
+    return np.asarray((1 - share) * structural + share * physical)
 
 
 def _tanimoto_distances(molecules: Sequence[Mapping[str, float]]) -> Array:

@@ -121,9 +121,8 @@ class Permutation(BaseParameter):
         if self.size <= MAX_CATEGORIES:
             return self.levels((quantiles * self.size).astype(int).clip(0, self.size - 1))
         # One number has too few digits to rank a long order, so it seeds a shuffle.
-        seeds = np.array(quantiles, dtype=np.float64).view(np.uint64).tolist()
-        places = [np.random.default_rng(seed).permutation(len(self.values)) for seed in seeds]
-        return self._features(np.reshape(places, (-1, len(self.values))))
+        seeds = np.array(quantiles, dtype=np.float64).view(np.uint64)
+        return self._features(_random_bits(seeds, len(self.values)).argsort())
 
     def levels(self, positions: Array | None = None) -> Array:
         return self._features(self._every_order[slice(None) if positions is None else positions].argsort())
@@ -180,6 +179,14 @@ class Permutation(BaseParameter):
         """By the separator that gives each item a part, or else by the first that it has."""
         splits = [text.split(separator) for separator in _SEPARATORS if separator in text] or [[text]]
         return next((parts for parts in splits if len(parts) == len(self.values)), splits[0])
+
+
+def _random_bits(seeds: Array, count: int) -> Array:
+    """The first `count` outputs of SplitMix64 from each seed. A NumPy generator per row is far slower."""
+    bits = seeds[:, None] + np.arange(1, count + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ bits >> shift) * factor
+    return np.asarray(bits ^ bits >> 31)
 
 
 def _moves(count: int, length: int, rng: np.random.Generator) -> Array:
