@@ -67,7 +67,7 @@ class Surrogate(FittedModel):
 
     @torch.no_grad()
     def _as_run(self, step: Step) -> Surrogate:
-        """Each result's settings are worth what they give with this ask's held values, and their tolerances."""
+        """Each result's settings are worth what they give with this ask's held values and tolerances."""
         space, X = step.space, self.X.numpy(force=True)
         moved = space.snap(X)
         model = Averaged(self.model, step) if step.problem.tolerances else self.model

@@ -80,6 +80,8 @@ def _noise_of(problem: Problem, trials: Sequence[Trial], outcome: str) -> Noise:
     jitter = max(_JITTER * np.median(gaps) if len(gaps) else 0, _ROUNDING * np.abs(np.median(values)))
     if any(np.ptp(group) > jitter for group in repeated):
         return Noise.PRESENT
+    if problem.all_outcomes[outcome].type == "binary":  # two passes agree by chance too often
+        return Noise.UNSEEN
     if (objective := problem.objectives.get(outcome)) and len(gaps):
         # A yield of 0 or a penalty comes back exactly, however noisy the results that matter.
         floors = {values[0], values[-1]} - {values[objective.utility(values).argmax()]}

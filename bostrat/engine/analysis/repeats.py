@@ -115,6 +115,7 @@ class OpenQuestions:
         return self._target_is_unconfirmed or any(
             len(each.data) and questions(each, each.rough) and questions(each, each.whole)
             for each in (*self._outputs.objectives, *(self._outputs.constraints if wary else ()))
+            if not each.data.outcome.scale.is_binary
         )
 
     def _disagrees(self, output: Output, fit: Fit) -> bool:
