@@ -60,7 +60,7 @@ def _yields(seed: int) -> Callable[[Array], Array]:
     return lambda X: 98 * ((edge - f(X)) / (edge - least)).clip(0, 1)
 
 
-def _campaign_of_yields(declared: bool, seed: int) -> tuple[bostrat.Study, Callable[[Array], Array]]:
+def _of_yields(declared: bool, seed: int) -> tuple[dict[str, Any], Callable[[Params], float]]:
     truth, rng = _yields(seed), np.random.default_rng(seed)
 
     def measure(params: Params) -> float:
@@ -68,16 +68,22 @@ def _campaign_of_yields(declared: bool, seed: int) -> tuple[bostrat.Study, Calla
         return float(np.clip(value + rng.normal(0, 2), 0, 100)) if value else 0.0
 
     problem = {"parameters": cube(4), "objectives": {"y": "maximize"}}
-    return run(
-        problem | {"outcomes": {"y": {"bounds": [0, 100]}} if declared else {}}, measure, 30, seed
-    ), truth
+    return problem | {"outcomes": {"y": {"bounds": [0, 100]}} if declared else {}}, measure
 
 
-def bounds(declared: bool, seed: int) -> list[float]:
-    study, truth = _campaign_of_yields(declared, seed)
-    best = max(truth(row(trial.params, 4)) for trial in study.trials)
-    errors = study.predict(rows(spread(4)[:200]))["y"] - truth(spread(4)[:200])
-    return [98 - best, np.sqrt(np.mean(errors**2))]
+def bounded_search(declared: bool, seed: int) -> list[float]:
+    study, truth = run(*_of_yields(declared, seed), 30, seed), _yields(seed)
+    best = np.maximum.accumulate([truth(row(trial.params, 4)) for trial in study.trials])
+    return [98 - best[10:].mean()]
+
+
+def bounded_predictions(declared: bool, seed: int) -> list[float]:
+    """From the same 50 results of a design."""
+    table = run(*_of_yields(declared, seed), 50, seed, "sobol").predict(rows(spread(4)[:200]))
+    return [
+        np.abs(table["y"] - _yields(seed)(spread(4)[:200])).mean(),
+        (table["y_high"] - table["y_low"]).mean(),
+    ]
 
 
 def censoring(declared: bool, seed: int) -> list[float]:
@@ -154,7 +160,7 @@ def lots(declared: bool, seed: int) -> list[float]:
 
 
 def tolerance(declared: bool, seed: int) -> list[float]:
-    """A spike of 95 and a plateau of 85, with settings that are held to 0.05."""
+    """A spike of 95 and a plateau of 85, held to 0.05. It starts from a design and a result on the spike."""
     rng = np.random.default_rng(seed)
     turn = rng.uniform(0, 2 * np.pi)
     spike, plateau = 0.5 + np.outer([0.25, -0.25], [np.cos(turn), np.sin(turn)])
@@ -165,31 +171,41 @@ def tolerance(declared: bool, seed: int) -> list[float]:
         return np.asarray(np.maximum(peak, 85 * np.exp(-((to_plateau / 0.25) ** 4))))
 
     parameters = cube(2, tolerance=0.05) if declared else cube(2)
-    study = run(
-        {"parameters": parameters, "objectives": {"y": "maximize"}}, lambda p: truth(row(p, 2)), 40, seed
-    )
+    study = bostrat.Study({"parameters": parameters, "objectives": {"y": "maximize"}}, seed=seed)
+    earlier = np.vstack([spike + rng.normal(0, 0.03, 2), stats.qmc.Sobol(2, rng=rng).random(16)])
+    study.add(params | {"y": y} for params, y in zip(rows(earlier), truth(earlier), strict=True))
+    for _ in range(15):
+        (trial,) = study.ask()
+        study.tell(trial, truth(row(trial.params, 2)))
     errors = rng.normal(0, 0.05, (2000, 2))
     held = [truth((x + errors).clip(0, 1)).mean() for x in (plateau, row(study.best().params, 2))]
     return [held[0] - held[1]]
 
 
 def weights(declared: bool, seed: int) -> list[float]:
-    """Three objectives weighted 3, 2 and 1. Without weights, the search is for the whole front."""
+    """One objective that matters most, and two that need only be among the best three in ten.
+
+    Without weights and ideals, the search is for the whole front beyond the same references.
+    """
     parts = {name: surface(4, seed + 10_000 * at, 0.6) for at, name in enumerate("abc")}
-    ends = {name: (float(np.quantile(f(spread(4)), 0.8)), float(least)) for name, (f, least) in parts.items()}
-    shares = dict(zip(parts, (3, 2, 1), strict=True))
+    goals = {}
+    for name, (f, least) in parts.items():
+        good, worst = np.quantile(f(spread(4)), [0.3, 0.8]).tolist()
+        goals[name] = {"reference": worst} | (
+            {"ideal": least, "weight": 4} if name == "a" else {"ideal": good, "weight": 1}
+        )
 
     def desirability(X: Array) -> Array:
-        each = [
-            ((f(X) - ends[name][0]) / (least - ends[name][0])).clip(0, 1) ** (shares[name] / 6)
-            for name, (f, least) in parts.items()
+        shares = [
+            ((parts[name][0](X) - each["reference"]) / (each["ideal"] - each["reference"])).clip(0, 1)
+            ** (each["weight"] / 6)
+            for name, each in goals.items()
         ]
-        return np.asarray(np.prod(each, axis=0))
+        return np.asarray(np.prod(shares, axis=0))
 
     objectives = {
-        name: {"goal": "minimize", "reference": worst}
-        | ({"weight": shares[name], "ideal": best} if declared else {})
-        for name, (worst, best) in ends.items()
+        name: {"goal": "minimize"} | (each if declared else {"reference": each["reference"]})
+        for name, each in goals.items()
     }
     problem = {"parameters": cube(4), "objectives": objectives}
     study = run(problem, lambda p: {name: f(row(p, 4)) for name, (f, _) in parts.items()}, 25, seed)
@@ -197,12 +213,18 @@ def weights(declared: bool, seed: int) -> list[float]:
 
 
 def explore(declared: bool, seed: int) -> list[float]:
-    """Five inputs of which some matter more than others, against Sobol's design."""
-    (f, _), stretch = surface(5, seed, 0.5), np.array([1, 1, 0.5, 0.2, 0.05])
-    problem = {"parameters": cube(5), "objectives": {"y": "explore"}}
-    study = run(problem, lambda p: f(row(p, 5) * stretch), 40, seed, "auto" if declared else "sobol")
-    truth = f(spread(5)[:300] * stretch)
-    return [np.sqrt(np.mean((study.predict(rows(spread(5)[:300]))["y"] - truth) ** 2)) / truth.std()]
+    """Four functions in turn, against Sobol's design."""
+    makers = (
+        synthetic.branin,
+        lambda: synthetic.hartmann(3),
+        lambda: synthetic.dixon_price(4, seed),
+        lambda: synthetic.gp_draw(4, 0.6, seed),
+    )
+    task = makers[seed % len(makers)]()
+    problem = task.problem | {"objectives": {"y": "explore"}}
+    study = run(problem, task.evaluator(seed), 10 * task.width, seed, "auto" if declared else "sobol")
+    points, truth = zip(*((params, each["y"]) for params, each in task.sample(300, 10_000)), strict=True)
+    return [np.log10(np.sqrt(np.mean((study.predict(points)["y"] - truth) ** 2)) / np.std(truth))]
 
 
 def feasible(declared: bool, seed: int) -> list[float]:
@@ -224,7 +246,8 @@ class Claim(NamedTuple):
 
 
 CLAIMS = {
-    "bounds": Claim(bounds, ("points of yield short of the best", "error of predictions")),
+    "bounds": Claim(bounded_search, ("points short of the best yield, over trials 11 to 30",)),
+    "predictions": Claim(bounded_predictions, ("error of predicted yields", "width of their intervals")),
     "censoring": Claim(censoring, ("regret of the answer",)),
     "binary": Claim(binary, ("regret of the best pass", "share of trials that fail")),
     "formula": Claim(formula, ("root of the least misfit",)),
@@ -232,7 +255,7 @@ CLAIMS = {
     "lots": Claim(lots, ("regret of the answer",)),
     "tolerance": Claim(tolerance, ("points lost by the answer, as held",)),
     "weights": Claim(weights, ("1 − the best desirability",)),
-    "explore": Claim(explore, ("error of predictions, over the spread",)),
+    "explore": Claim(explore, ("log₁₀ of the error of predictions",)),
     "feasible": Claim(feasible, ("share of trials that miss", "distance to the nearest hit")),
 }
 

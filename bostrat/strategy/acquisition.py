@@ -342,7 +342,7 @@ class BOPE(Acquisition):
         return bope.learned_utility(self.samples, surrogate, step)
 
 
-class ExpectedDesirability(Acquisition):
+class ExpectedDesirability(Alternating):
     """LogEI of weighted objectives' desirability (Derringer and Suich 1980; Astudillo and Frazier 2019).
 
     Args:
@@ -352,12 +352,13 @@ class ExpectedDesirability(Acquisition):
     refuses = ()
     requires = (Trait.WEIGHTS,)
     honours = (*_POINTWISE, Trait.WEIGHTS)
+    draws_globally = True
 
     name: Literal["desirability"] = "desirability"
     samples: int = Field(128, ge=1)
 
     def build(self, surrogate: Surrogate, step: Step) -> Score:
-        return desirability.improvement(self.samples, surrogate, step)
+        return desirability.improvement(self, surrogate, step)
 
 
 class Exploration(CostAware):

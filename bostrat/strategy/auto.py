@@ -67,6 +67,7 @@ RULES = (
         lambda s: s.problem.is_weighted,
         "the objectives have weights",
         "the search can aim at their most desirable trade-off",
+        _EXPLORE_THEN_EXPLOIT,
     ),
     Rule(
         "bope",

@@ -1,16 +1,16 @@
 """Expected improvement of the desirability of several weighted objectives."""
 
 import torch
-from botorch.acquisition import GenericMCObjective
-from botorch.acquisition.logei import qLogExpectedImprovement
+from botorch.utils.safe_math import log_fatplus, logmeanexp
+from botorch.utils.sampling import draw_sobol_normal_samples
 from torch import Tensor
 
-from bostrat.engine.acquisition.base import sampled
 from bostrat.engine.optim.gradient import Function
 from bostrat.engine.optim.score import Score
 from bostrat.engine.step import Step
 from bostrat.engine.surrogate import Surrogate
 from bostrat.problem.desirability import Desirability
+from bostrat.strategy.acquisition import ExpectedDesirability
 
 
 def merit_of(surrogate: Surrogate, step: Step) -> Function:
@@ -21,15 +21,15 @@ def merit_of(surrogate: Surrogate, step: Step) -> Function:
     return lambda outputs: on_tensors.merit(surrogate.utilities_in_units(step, outputs))
 
 
-def improvement(samples: int, surrogate: Surrogate, step: Step) -> Score:
-    merit = merit_of(surrogate, step)
-
-    def objective(outputs: Tensor, X: Tensor | None = None) -> Tensor:
-        return merit(outputs)
-
+def improvement(part: ExpectedDesirability, surrogate: Surrogate, step: Step) -> Score:
+    merit, count = merit_of(surrogate, step), surrogate.goal.num_objectives
+    normals = draw_sobol_normal_samples(count, part.samples, device=surrogate.X.device, dtype=torch.float64)
+    normals = normals[:, None] * part.spread(step)
     with torch.no_grad():
         best = merit(surrogate.values[surrogate.feasible_rows]).max()
-    function = qLogExpectedImprovement(
-        best_f=best, objective=GenericMCObjective(objective), **sampled(surrogate, samples)
-    )
-    return Score(function, constrained=True)
+
+    def score(X: Tensor) -> Tensor:
+        mean, std = surrogate.objectives.marginals(X[:, 0])
+        return logmeanexp(log_fatplus(merit(mean + std * normals) - best, tau=1e-6), dim=0)
+
+    return Score(score)
