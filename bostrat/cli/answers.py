@@ -77,7 +77,8 @@ def _exploration(study: Study, context: Params | None) -> Report:
     if wording.has_front(problem):
         points = study.pareto(context=context)
         heading = "These settings meet the outcome constraints (predicted, with 95% intervals):"
-        lines += [heading, _estimates_table(study, points), *wording.conditions(problem, points[0].params)]
+        lines += [heading, _estimates_table(study, points), *wording.footnotes(points)]
+        lines += wording.conditions(problem, points[0].params)
         data["feasible"] = list(map(asdict, points))
     return Report("\n".join(lines), data)
 
@@ -91,7 +92,7 @@ def _front(study: Study, front: list[Point]) -> Report:
         favourite = study.favourite().id
         lines.append(f"Your comparisons favour trial {favourite}.")
         data = [point | {"favourite": point["id"] == favourite} for point in data]
-    return Report("\n".join([*lines, *front[0].notes]), data)
+    return Report("\n".join([*lines, *wording.footnotes(front)]), data)
 
 
 def _estimates_table(study: Study, points: Sequence[Point]) -> str:

@@ -185,7 +185,8 @@ def enqueue(
     encoding: Encoding = None,
 ) -> Report:
     """Have these settings suggested next. Any that you leave out are chosen."""
-    study = Config(config).open()
+    opened = Config(config)
+    study = opened.open()
     problem, (first, *others) = study.problem, settings
     if not others and (Path(first).is_file() or "=" not in first):
         rows = sheets.read_requests(first, problem, worksheets=sheet or (), encoding=encoding)
@@ -199,7 +200,7 @@ def enqueue(
     lines = [
         f"Queued {len(rows):,} more.",
         *_listing("The next suggestions", [written(row) if row else "any settings" for row in queue]),
-        f"Next: {_next_plate(config)}, or {command('run', config)}",
+        f"Next: {command('run', config) if opened.settings.evaluate else _next_plate(config)}",
     ]
     return Report("\n".join(lines), {"queued": rows, "queue": queue})
 

@@ -63,6 +63,12 @@ def conditions(problem: Problem, params: Params) -> list[str]:
     ]
 
 
+def footnotes(points: Sequence[Recommendation[Any]]) -> list[str]:
+    """What to say below a table of these points."""
+    elsewhere = any(point.id is None for point in points)
+    return [*["Settings without an id were tried only in another context."] * elsewhere, *points[0].notes]
+
+
 def remarks(problem: Problem, best: Recommendation[Any]) -> list[str]:
     """How the best point stands: by its desirability, against the baseline, and under which conditions."""
     lines = []

@@ -1,5 +1,6 @@
 """What is doubtful in a sheet. Readers collect it, and it is raised together before anything is recorded."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from bostrat.errors import SpecError
 
 MAX_DOUBTS = 1_000
 """How many are listed."""
+_LISTED_APART = 3
+"""So many doubts that differ only in their rows get a line each. More share one."""
 
 
 class Doubt(NamedTuple):
@@ -32,9 +35,18 @@ def raise_doubts(doubts: Iterable[Doubt], *, overrule: bool = False) -> None:
     """Raise one error that lists them all. `overrule` lets the questions pass."""
     standing = [doubt for doubt in dict.fromkeys(doubts) if not (overrule and doubt.if_meant)]
     standing.sort(key=lambda doubt: (doubt.place, doubt.row))
-    lines = list(map(str, standing[:MAX_DOUBTS]))
-    if len(lines) > 1:
-        count = f"{len(lines):,}{' or more' if len(lines) == MAX_DOUBTS else ''}"
+    alike = defaultdict[Doubt, list[Doubt]](list)
+    for doubt in (standing := standing[:MAX_DOUBTS]):
+        alike[doubt._replace(row=0)].append(doubt)
+    lines = []
+    for doubt in standing:
+        first, *others = alike[doubt._replace(row=0)]
+        if len(others) < _LISTED_APART:
+            lines.append(str(doubt))
+        elif doubt is first:
+            lines.append(f"{doubt}. So too in rows {', '.join(str(each.row) for each in others)}")
+    if len(standing) > 1:
+        count = f"{len(standing):,}{' or more' if len(standing) == MAX_DOUBTS else ''}"
         lines.insert(0, f"{count} places are in doubt, so nothing was taken from the sheet:")
     if lines:
         raise SpecError("\n  ".join(lines))

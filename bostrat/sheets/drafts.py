@@ -157,7 +157,7 @@ def draft(
         *(f"{title}: {found.note}" for title, found in roles.parameters.items() if found.note),
         *(f"{title}: is it a setting? If so, take it out of its comment" for title in roles.in_doubt),
         *(
-            f"{title}: say what {listed(map(repr, each))} means, under outcomes.{title}.words"
+            f"{title}: give the meaning of {listed(map(repr, each))} under outcomes.{title}.words"
             for title, each in words.items()
             if each
         ),

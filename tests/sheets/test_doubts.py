@@ -55,8 +55,16 @@ def test_every_doubt_is_listed_at_once(sheet):
 
 
 def test_the_list_of_doubts_has_an_end(sheet):
-    message = refusal(sheets.tell, study_of(), sheet("heat,yield", *["warm,1"] * (3 * MAX_DOUBTS)))
+    message = refusal(
+        sheets.tell, study_of(), sheet("heat,yield", *(f"warm {n},1" for n in range(3 * MAX_DOUBTS)))
+    )
     assert len(places(message)) == MAX_DOUBTS
+
+
+def test_one_doubt_in_many_rows_takes_one_line(sheet):
+    message = refusal(sheets.tell, study_of(), sheet("heat,yield", *["20,n.d."] * 4, "warm,1"))
+    assert places(message) == [(2, "yield"), (6, "heat")]
+    assert "So too in rows 3, 4, 5\n" in message
 
 
 @pytest.mark.parametrize(

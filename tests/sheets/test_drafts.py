@@ -181,7 +181,7 @@ def test_an_objective_of_passes_and_fails_is_binary(draft):
 def test_words_among_the_results_are_named(tmp_path):
     rows = [["heat", "y"], [20, "n.d."], [35, "failed"], [50, "<2"], [90, 4]]
     (note,) = sheets.draft(save(tmp_path / "a.csv", rows), {"y": "maximize"}).notes
-    assert note == "y: say what 'n.d.' means, under outcomes.y.words"
+    assert note == "y: give the meaning of 'n.d.' under outcomes.y.words"
 
 
 def test_smiles_are_drafted_as_descriptors_only_in_a_comment(draft):
