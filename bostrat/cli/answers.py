@@ -9,6 +9,7 @@ from bostrat.cli.output import Report, table
 from bostrat.errors import BostratError
 from bostrat.problem import Params, Problem
 from bostrat.reports import wording
+from bostrat.sheets.settings import as_written
 from bostrat.study import Study
 from bostrat.study.diagnostics import Diagnosis
 from bostrat.study.points import Point, Recommendation
@@ -57,7 +58,10 @@ def model_checks(study: Study, *, full: bool = False) -> Report:
 def _best(study: Study, best: Recommendation[Any], evaluated: bool) -> Report:
     problem = study.problem
     tried = "settings that were tried in another context" if best.id is None else f"trial {best.id}"
-    lines = [f"Best: {tried}" if evaluated else "The model's optimum:", table(best.params.items())]
+    lines = [
+        f"Best: {tried}" if evaluated else "The model's optimum:",
+        table(as_written(problem, best.params).items()),
+    ]
     for each in wording.estimates(study, best):
         lines.append(f"Predicted {each.title}: {each.predicted} (95% interval {each.low} to {each.high})")
         if not problem.compared:
@@ -66,7 +70,10 @@ def _best(study: Study, best: Recommendation[Any], evaluated: bool) -> Report:
         lines.append(f"Chance that the outcome constraints hold: {best.feasibility:.0%}")
     lines += wording.remarks(problem, best)
     if measured := best.best_measured:
-        lines += [f"Best measurement: trial {measured.id}", table(measured.params.items())]
+        lines += [
+            f"Best measurement: trial {measured.id}",
+            table(as_written(problem, measured.params).items()),
+        ]
     typed = study.trial(best.id).typed if best.id is not None else {}
     return Report("\n".join([*lines, *best.notes]), asdict(best) | {"typed": typed})
 
@@ -111,6 +118,7 @@ def points_table(
     problem: Problem, outcomes: Sequence[str], rows: Sequence[tuple[int | None, list[str], Params]]
 ) -> str:
     """A table with a row per trial: its id, its outcomes as text, and its settings."""
+    rows = [(trial_id, values, as_written(problem, params)) for trial_id, values, params in rows]
     body = [
         [
             "" if trial_id is None else trial_id,

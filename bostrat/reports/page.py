@@ -15,6 +15,7 @@ from bostrat.errors import BostratError, trying_to
 from bostrat.files import as_path, atomic_write
 from bostrat.reports import plots, wording
 from bostrat.reports.style import NothingToPlot, format_value
+from bostrat.sheets.settings import as_written
 from bostrat.shell import quoted
 from bostrat.study import Study
 
@@ -56,6 +57,7 @@ def _page(study: Study) -> str:
     columns = len(parameters) + len(problem.all_outcomes) + len(notes[:_MAX_NOTES]) + 3
     return templates.get_template("page.html").render(
         study=study,
+        settings=lambda point: as_written(problem, point.params),
         problem=problem,
         title=study.record.stem if study.record else "Study",
         record=study.record and quoted(study.record.name),

@@ -67,7 +67,7 @@ def markers(trials: Sequence[Trial], x: Any, y: Any, name: str, **marker: Any) -
 
 
 def _hover_text(trial: Trial) -> str:
-    lines = (f"{name}: {format_value(value)}" for name, value in (trial.values | trial.params).items())
+    lines = (f"{name}: {format_value(value)}" for name, value in (trial.as_typed | trial.params).items())
     return "<br>".join([f"trial {trial.id}", *map(label, islice(lines, _HOVERED))])
 
 

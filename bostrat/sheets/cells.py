@@ -63,7 +63,9 @@ def as_text(value: Any) -> str:
     """A setting or a cell as text."""
     if isinstance(value, str):
         return value
-    return repr(value).removesuffix(".0") if isinstance(value, float) else json.dumps(value)
+    return (
+        repr(value).removesuffix(".0") if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+    )
 
 
 def escape_formula(text: str) -> str:

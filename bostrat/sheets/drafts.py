@@ -232,7 +232,7 @@ def _config(
         lines.append(f"{_yaml(title)}: {_yaml(found.spec)}")
         if "descriptors" not in found.spec and holds_smiles(title, found):
             lines.append(
-                _comment("These look like molecules. With RDKit installed, add `descriptors: smiles` above.")
+                _comment("These look like molecules. With the [chem] extra, add `descriptors: smiles` above.")
             )
     for title, reason in left_out.items():
         lines.append(_comment(f"Left out: {title} ({reason})."))

@@ -67,6 +67,8 @@ def read_requests(
         unread = [title for at, title in enumerate(table.titles) if at not in reader.positions.values()]
         if unread := [repr(title) for title in unread if title]:
             logger.warning("%s: no parameter is named %s", table.place, " or ".join(unread))
+        for note in table.notes:
+            logger.warning("%s", note)
         rows += filter(None, _checked(table, [reader.request(row, problem) for row in table.rows]))
     return rows
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bostrat.errors import SpecError, remedy
-from bostrat.problem import Categorical, Fixed, Integer, Ordinal, Params, Problem, Real, Space
+from bostrat.problem import Categorical, Fixed, Integer, Ordinal, Params, Permutation, Problem, Real, Space
 from bostrat.problem.parameters import BaseParameter, is_number
 from bostrat.problem.starts import read_request
 from bostrat.sheets.cells import Cell, Vocabulary, as_text
@@ -25,6 +25,14 @@ def as_cell(value: Any) -> Cell:
     if isinstance(value, float | str):
         return value
     return float(value) if is_number(value) and abs(value) <= _EXACT_INTEGERS else as_text(value)
+
+
+def as_written(problem: Problem, params: Params) -> Params:
+    """Settings for people to read, where an order is text such as "mix > heat > dry"."""
+    scales = ((name, _scale(problem.parameters[name])) for name in params if isinstance(params[name], list))
+    return params | {
+        name: each.as_text(params[name]) for name, each in scales if isinstance(each, Permutation)
+    }
 
 
 def same_setting(parameter: BaseParameter, shown: Any, exact: Any) -> bool:
@@ -82,7 +90,8 @@ class SettingsReader:
             if values
         }
         self._levels = {name: set(filter(is_number, values)) for name, values in listed.items()}
-        numbers = {name: at for name, at in self.positions.items() if self._levels[name] or not listed[name]}
+        ranges = {name for name in listed if isinstance(_scale(space.parameters[name]), Real | Integer)}
+        numbers = {name: at for name, at in self.positions.items() if self._levels[name] or name in ranges}
         read = [*self.positions.values(), *(numeric := list(numeric))]
         for row, position, _ in table.drop_summaries(read, self._is_category):
             if position not in self._words:
@@ -163,7 +172,8 @@ class SettingsReader:
                 settings[name] = self._stand_in(name)
 
     def _stand_in(self, name: str) -> Any:
-        return (listed_values(self._space.parameters[name]) or self._range(name))[0]
+        parameter = self._space.parameters[name]
+        return (listed_values(parameter) or [parameter.middle])[0]
 
     def _value(self, row: int, name: str) -> Any:
         """Text that cannot be read is left for the space to refuse, unless the parameter is switched off."""
@@ -198,8 +208,7 @@ class SettingsReader:
         return nearest if close and is_rounding(shown, nearest, decimals=decimals) else shown
 
     def _range(self, name: str) -> tuple[float, float]:
-        parameter = self._space.parameters[name]
-        parameter = parameter.was or parameter if isinstance(parameter, Fixed) else parameter
+        parameter = _scale(self._space.parameters[name])
         numbers = parameter.bounds if isinstance(parameter, Real | Integer) else self._levels[name]
         return min(numbers), max(numbers)
 
@@ -218,8 +227,11 @@ def _six_digits(number: float) -> float:
 
 def listed_values(parameter: BaseParameter) -> tuple[Any, ...]:
     """Those of a parameter that lists them, and otherwise none."""
-    if isinstance(parameter, Categorical | Ordinal):
+    if isinstance(parameter := _scale(parameter), Categorical | Ordinal):
         return parameter.values
-    if isinstance(parameter, Fixed):
-        return listed_values(parameter.was) if parameter.was else (parameter.value,)
-    return ()
+    return (parameter.value,) if isinstance(parameter, Fixed) else ()
+
+
+def _scale(parameter: BaseParameter) -> BaseParameter:
+    """What a parameter was before it was fixed."""
+    return parameter.was or parameter if isinstance(parameter, Fixed) else parameter

@@ -14,7 +14,8 @@ from bostrat.sheets.layout import read_status
 from bostrat.sheets.notation import Notation, is_unit, looks_numeric, unit_of
 from bostrat.sheets.summaries import Summary, find_summaries
 
-_BRACKETED = re.compile(r"\(.*\)|\[.*]|[-–%]")
+_BRACKETED = re.compile(r'\(.*\)|\[(?![\d.]+]|["\[]|.*,).*]|[-–%]')
+"""A unit, unlike the lists `[64]` and `[64, 64]`."""
 _UNIT = re.compile(r"(1/)?[^\d<>≤≥~≈=+#-].{0,19}")
 _TYPE = re.compile(
     r"units?|types?|text|str(ing)?|num(ber|eric|erical)?|int(eger)?\d*|float\d*|real|double|bool(ean)?|date|"

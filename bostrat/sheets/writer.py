@@ -17,7 +17,7 @@ from bostrat.sheets.doubts import raise_doubts
 from bostrat.sheets.layout import ID, PREFERRED, STATUS, SUGGESTED, TIED, Layout, check_code, why_listed
 from bostrat.sheets.reader import FilePath
 from bostrat.sheets.results import SheetDiff
-from bostrat.sheets.settings import as_cell
+from bostrat.sheets.settings import as_cell, as_written
 from bostrat.study import Study
 from bostrat.study.arguments import takes_study
 
@@ -78,7 +78,7 @@ def suggest(
     titles = [ID, *problem.parameters, *layout.outcomes, *remarks, *layout.predictions, layout.check]
     try:
         predictions = _predictions(study, layout, trials)
-        rows = [_row(titles, layout, trial, predictions.get(trial.id, {})) for trial in trials]
+        rows = [_row(titles, problem, layout, trial, predictions.get(trial.id, {})) for trial in trials]
         destination.write(
             titles, rows, to_fill=[*layout.outcomes, *(name for trial in trials for name in trial.assumed)]
         )
@@ -109,13 +109,21 @@ def export(study: Study, path: FilePath) -> int:
     results = [*problem.all_outcomes, *layout.numbers, *_note_columns(layout, trials)]
     remarked = [*(title for cells in remarks for title in cells), *_why_column(layout, trials)]
     titles = list(dict.fromkeys([ID, STATUS, *problem.parameters, *results, *remarked, layout.check]))
-    rows = [_row(titles, layout, trial, cells) for trial, cells in zip(trials, remarks, strict=True)]
+    rows = [_row(titles, problem, layout, trial, cells) for trial, cells in zip(trials, remarks, strict=True)]
     destination.write(titles, rows)
     return len(rows)
 
 
-def _row(titles: Sequence[str], layout: Layout, trial: Trial, others: Mapping[str, Any]) -> list[Cell]:
-    cells = {**layout.notes(trial), **others, **trial.as_typed, **trial.params, ID: trial.id}
+def _row(
+    titles: Sequence[str], problem: Problem, layout: Layout, trial: Trial, others: Mapping[str, Any]
+) -> list[Cell]:
+    cells = {
+        **layout.notes(trial),
+        **others,
+        **trial.as_typed,
+        **as_written(problem, trial.params),
+        ID: trial.id,
+    }
     cells |= {layout.check: check_code(trial), layout.why: why_listed(trial)}
     forecasts = trial.suggested or trial.params
     cells |= {name: "" for name in trial.assumed if trial.params[name] == forecasts[name]}
@@ -131,10 +139,9 @@ def _note_columns(layout: Layout, trials: Sequence[Trial]) -> list[str]:
 
 
 def _unused_suggestions(problem: Problem, trial: Trial) -> dict[str, Any]:
-    suggested = {
-        name: value for name, value in (trial.suggested or {}).items() if name not in problem.contexts
-    }
-    return {SUGGESTED + name: value for name, value in suggested.items() if trial.params.get(name) != value}
+    unused = {name: each for name, each in (trial.suggested or {}).items() if trial.params.get(name) != each}
+    shown = as_written(problem, unused).items()
+    return {SUGGESTED + name: value for name, value in shown if name not in problem.contexts}
 
 
 def _predictions(study: Study, layout: Layout, trials: Sequence[Trial]) -> dict[int, dict[str, float]]:

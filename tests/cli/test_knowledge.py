@@ -54,6 +54,17 @@ def test_settings_are_queued_from_words_or_a_sheet():
     assert "trial 2: queued on request" in bostrat("suggest", CONFIG, "--out", PLATE, "-n", 3).stdout
 
 
+def test_an_order_is_typed_and_shown_as_text():
+    configure(
+        parameters={"x": UNIT, "steps": {"type": "permutation", "values": ["mix", "dry"]}},
+        budget=1,
+        noise="none",
+    )
+    assert as_json("enqueue", CONFIG, "steps=dry > mix")["queued"] == [{"steps": ["dry", "mix"]}]
+    assert "dry > mix" in bostrat("run", CONFIG).stdout
+    assert "dry > mix" in bostrat("status", RECORD).stdout
+
+
 def test_suggestions_and_answers_are_for_a_context():
     study = configure(parameters={"x": UNIT, "lot": LOT})
     study.add({"x": x / 5, "lot": "A", "y": x} for x in range(6))

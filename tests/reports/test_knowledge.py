@@ -82,6 +82,25 @@ def test_a_slice_of_a_formula_is_that_formula():
         plots.importance(study, "price")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("items", ["abc", "abcdef"])
+def test_orders_lists_and_thresholds_are_drawn(items, tmp_path):
+    parameters = {
+        "steps": {"type": "permutation", "values": list(items)},
+        "layers": {"type": "categorical", "values": [[64], [64, 64]]},
+        "depth": {"type": "integer", "bounds": [1, 4]},
+        "rate": UNIT | {"when": "depth >= 2"},
+    }
+    study = bostrat.Study(PLAIN | {"parameters": parameters}, "sobol", 0)
+    for trial in study.ask(12):
+        study.tell(
+            trial, trial.params["steps"].index("a") + len(trial.params["layers"]) + trial.params["depth"]
+        )
+    text, found = titles(study, tmp_path)
+    assert found == ALONE
+    assert html.escape(" > ".join(study.best().params["steps"])) in text.partition("Can the model")[0]
+
+
 def test_no_figure_of_an_exploration_calls_a_result_best():
     study = measured(objectives={"y": "explore", "z": "explore"})
     assert [trace.name for trace in plots.progress(study).data] == ["results"]

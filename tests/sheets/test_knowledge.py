@@ -9,6 +9,12 @@ from tests.sheets.helpers import fill, load, refusal, save, store
 HEAT = {"type": "real", "bounds": [10, 90]}
 LOT = {"type": "categorical", "values": ["A", "B"], "context": True}
 DAMP = {"type": "real", "bounds": [20, 80], "context": True}
+SHAPES = {
+    "heat": HEAT | {"step": 10},
+    "steps": {"type": "permutation", "values": ["mix", "stir", "dry"]},
+    "layers": {"type": "categorical", "values": [[64], [64, 64], ["é"]]},
+    "wait": HEAT | {"when": "heat >= 50"},
+}
 
 
 def study_of(parameters=None, outcome="yield", **more):
@@ -173,6 +179,24 @@ def test_a_row_without_its_id_settles_its_trial_in_any_context(sheet):
     (trial,) = (study := study_of({"damp": DAMP})).ask()
     sheets.tell(study, sheet(["heat", "damp", "yield"], [trial.params["heat"], 33, 5]))
     assert [(each.status, each.params["damp"]) for each in study.trials] == [("completed", 33)]
+
+
+def test_orders_and_lists_go_round_as_text(tmp_path, sheet, exported):
+    study = study_of(SHAPES)
+    sheets.suggest(study, plate := tmp_path / "plate.csv", 4)
+    asked = [trial.params for trial in study.trials]
+    assert [row["steps"] for row in load(plate)] == [" > ".join(params["steps"]) for params in asked]
+    assert sheets.tell(study, fill(plate, "yield", range(4))).changed_settings == []
+    assert [row["wait"] != "" for row in load(plate)] == [params["heat"] >= 50 for params in asked]
+    sheets.tell(fresh := study_of(SHAPES), plate, ignore=["id"])
+    assert [trial.params for trial in fresh.trials] == asked
+    assert sheets.tell(fresh, plate, ignore=["id"]).unchanged == 4
+    backwards = asked[0]["steps"][::-1]
+    assert sheets.tell(study, fill(plate, "steps", [", ".join(backwards)])).corrected == 1
+    assert exported(study)[0]["suggested steps"] == " > ".join(asked[0]["steps"])
+    assert "'dry' is missing" in refusal(sheets.tell, study, fill(plate, "steps", ["mix > stir"]))
+    wanted = sheets.read_requests(sheet(["layers"], ["[64]"], ["[64,64]"]), study.problem)
+    assert wanted == [{"layers": [64]}, {"layers": [64, 64]}]
 
 
 def test_a_plate_outlives_a_new_parameter(tmp_path):
