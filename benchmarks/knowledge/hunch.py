@@ -12,18 +12,18 @@ from benchmarks.harness.arguments import add_seeds, chosen_seeds
 from benchmarks.harness.report import print_table
 from benchmarks.harness.scores import Ratio
 from benchmarks.harness.store import Measurement, Store
-from benchmarks.harness.tasks.real import Table, protocol, siblings, tables
+from benchmarks.harness.tasks.real import Table, protocol, ranked_settings, siblings, tables
 
-BUDGET, LEAST_SIBLINGS, LOOKED_AT, RESAMPLES = 30, 3, 1000, 1000
-HUNCHES = {"good": np.argmin, "bad": np.argmax}
+BUDGET, LEAST_SIBLINGS, RESAMPLES = 30, 3, 1000
+HUNCHES = {"good": 0, "bad": -1}
 
 
 def rarities(table: Table, hunch: str | None, confidence: str | None, seed: int) -> NDArray[np.float64]:
     task, others = table.task(seed), siblings(table)
     problem, evaluate = task.problem | {"budget": BUDGET}, task.evaluator(seed)
     if hunch:
-        results = others[seed % len(others)].task(seed).sample(LOOKED_AT, seed)
-        defaults, _ = results[HUNCHES[hunch]([outcomes["y0"] for _, outcomes in results])]
+        rows = ranked_settings(others[seed % len(others)])
+        defaults = dict(zip(task.parameters, rows[HUNCHES[hunch]], strict=True))
         for name, value in defaults.items():
             problem["parameters"][name] |= {"default": value, "confidence": confidence}
     study = bostrat.Study(problem, seed=seed)

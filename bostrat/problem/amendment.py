@@ -19,7 +19,7 @@ from bostrat.problem.parameters import (
 )
 from bostrat.problem.parameters.descriptors import SMILES
 from bostrat.problem.problem import Problem
-from bostrat.problem.results import with_formulas
+from bostrat.problem.results import Result, with_formulas
 from bostrat.problem.trials import Trial
 from bostrat.problem.values import in_expression
 from bostrat.spec import Spec, located
@@ -82,8 +82,10 @@ def reread(old: Problem, new: Problem, trial: Trial, added: Params) -> Trial:
 
     params = completed(trial.params)
     measured = {name: value for name, value in trial.values.items() if name not in old.formulas}
+    censored = {name: side for name, side in trial.censored.items() if name in measured}
+    result = with_formulas(new, params, Result(values=measured, censored=censored))
     suggested = trial.suggested and completed(trial.suggested)
-    return replace(trial, params=params, suggested=suggested, values=with_formulas(new, params, measured))
+    return replace(trial, params=params, suggested=suggested, values=result.values, censored=result.censored)
 
 
 def covering(problem: Problem, rows: Sequence[Params]) -> Problem:

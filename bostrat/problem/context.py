@@ -22,10 +22,18 @@ def read_context(problem: Problem, given: Any) -> Params:
                 if name not in problem.contexts:
                     hint = remedy(name, problem.contexts) if problem.contexts else "mark one `context: true`"
                     raise SpecError(f"this is not a context parameter; {hint}")
-                context[name] = problem.parameters[name].accept(cell)
+                context[name] = _accepted(problem, name, cell)
                 if not problem.parameters[name].contains(context[name]):
                     raise SpecError(f"{cell!r} is outside its bounds or values; widen them")
     return context
+
+
+def _accepted(problem: Problem, name: str, cell: Any) -> Any:
+    try:
+        return problem.parameters[name].accept(cell)
+    except SpecError as error:
+        is_listed = problem.parameters[name].text_levels is not None
+        raise SpecError(error.message + " (if it is new, add it to `values`)" * is_listed) from None
 
 
 def expected_context(problem: Problem, trials: Sequence[Trial], given: Params) -> Params:

@@ -137,6 +137,11 @@ class Outcome(Spec):
         return bound and Reading(float(bound[2]), "<" if bound[1] else ">")
 
 
+def past(bound: float, side: Side) -> float:
+    """A value just on this side of a bound."""
+    return bound + (1e-9 if side == ">" else -1e-9) * (abs(bound) or 1.0)
+
+
 def as_number(value: Any) -> float | None:
     """NaN for a missing value, `None` for what is not a number at all."""
     if is_blank(value):

@@ -224,7 +224,7 @@ class Problem(Spec):
                 limits += parse_batch_constraints(text, self.space, self._known_formulas)
         return tuple(limits)
 
-    def updated(self, **changes: Any) -> Self:
+    def updated(self, **changes: Any) -> Problem:
         """Return a copy with some fields changed, unchecked, for use inside one ask.
 
         Args:
@@ -234,7 +234,7 @@ class Problem(Spec):
             **{name: getattr(self, name) for name in type(self).model_fields} | changes
         )
 
-    def holding(self, params: Params) -> Self:
+    def holding(self, params: Params) -> Problem:
         """Return a copy in which some parameters are fixed, and every result is encoded as before.
 
         Args:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
 from bostrat.errors import SpecError, remedy
-from bostrat.problem.outcomes import Reading, Side, as_number
+from bostrat.problem.outcomes import Reading, Side, as_number, past
 from bostrat.problem.parameters import Params
 from bostrat.problem.problem import NOISE_SUFFIX, RESERVED_NAMES, Problem
 from bostrat.problem.rows import as_mapping, is_blank
@@ -116,16 +116,24 @@ def valid_text(value: object) -> str:
     return str(value).encode(errors="backslashreplace").decode()
 
 
-def with_formulas(problem: Problem, params: Params, values: dict[str, float]) -> dict[str, float]:
-    """`values`, with those of the formulas that they are enough for."""
-    if not (problem.formulas and values):
-        return values
-    found = {name: value for name, value in values.items() if name not in problem.formulas}
+def with_formulas(problem: Problem, params: Params, result: Result) -> Result:
+    """`result`, with the formulas that its values settle. A formula of bounds is a bound if they agree."""
+    if not (problem.formulas and result.values):
+        return result
+    values = {name: each for name, each in result.values.items() if name not in problem.formulas}
+    censored: dict[str, str] = {name: side for name, side in result.censored.items() if name in values}
+    row = params | values
     for name, formula in problem.formulas.items():
-        complete = all(each in values for each in problem.inputs_of([name]))
-        if complete and math.isfinite(value := float(problem.evaluate(formula, [params | values])[0])):
-            found[name] = value
-    return found
+        if not all(each in result.values for each in problem.inputs_of([name])):
+            continue
+        bounds = (each for each in formula.names if each in result.censored)
+        beyond = [row | {each: past(row[each], result.censored[each])} for each in bounds]
+        value, *others = problem.evaluate(formula, [row, *beyond]).tolist()
+        if math.isfinite(value):
+            values[name] = value
+            if len(sides := {"<" if each < value else ">" for each in others if each != value}) == 1:
+                censored[name] = sides.pop()
+    return result.model_copy(update={"values": values, "censored": censored})
 
 
 def read_cell(problem: Problem, name: str, cell: Any, overrule: bool) -> Reading | None:

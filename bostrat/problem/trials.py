@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from bostrat.problem.expression import Array
-from bostrat.problem.outcomes import Side
+from bostrat.problem.outcomes import Side, past
 from bostrat.problem.parameters import Params
 from bostrat.problem.problem import NOISE_SUFFIX as NOISE_SUFFIX
 from bostrat.problem.problem import Problem
@@ -22,8 +22,8 @@ WALL_TIME = "seconds"
 
 CONFIRMING = "to tell the leading settings apart"
 """Why `confirm` repeats a trial."""
-_HAIR, _VAST = 1e-9, 1e100
-"""A censored value lies beyond its bound by at least this share, and is at most this large."""
+_VAST = 1e100
+"""A censored value is at most this large."""
 
 
 class Execution(Spec):
@@ -184,7 +184,7 @@ def _ends(problem: Problem, trial: Trial) -> tuple[Params, Params]:
     near, far = trial.params | trial.values, trial.params | trial.values
     for name in trial.censored.keys() & problem.all_outcomes.keys():
         above = trial.censored[name] == ">"
-        near[name] += _HAIR * abs(near[name]) * (1 if above else -1)
+        near[name] = past(near[name], trial.censored[name])
         far[name] = np.clip(problem.all_outcomes[name].limits[above], -_VAST, _VAST)
     return near, far
 

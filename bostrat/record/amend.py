@@ -93,7 +93,7 @@ def _changed_meanings(old: Problem, new: Problem) -> Iterator[str]:
             for name, each in problem.objectives.items()
             if name in old.objectives and not (old.explores or new.explores)
         }
-        parameters = {name: {} for name in problem.parameters if name in old.parameters}
+        parameters = {name: dict[str, Any]() for name in problem.parameters if name in old.parameters}
         return {"parameters": parameters, "objectives": goals}
 
     yield from differences(meaning(old), meaning(new))

@@ -87,7 +87,10 @@ def tell_event(
     if execution is not None:
         with located("execution"):
             execution = Execution.from_dict(execution)
-    tell = Tell(id=trial.id, result=result, params=used, execution=execution, source=source)
+    observed = [name for name in trial.assumed if params is not None and name in params]
+    tell = Tell(
+        id=trial.id, result=result, params=used, observed=observed, execution=execution, source=source
+    )
     if not trial.settled:
         return tell
     held = Result.of(trial)
@@ -165,7 +168,7 @@ def borrow_event(state: StudyState, name: str | None, rows: list[Row]) -> Borrow
             result = _earlier_result(problem, row, partial=True, overrule=True)
             if result and result.status == "completed":
                 params = problem.space.accept({**row, **own})
-                values = with_formulas(problem, params, result.values)
+                values = with_formulas(problem, params, result).values
                 if objectives := {name: values[name] for name in problem.objectives if name in values}:
                     kept.append(params | objectives)
     if rows and not kept:

@@ -65,6 +65,8 @@ class Tell(BaseEvent):
     correction: bool = False
     params: Params | None = None
     """The settings that were used, if they are not the trial's."""
+    observed: Annotated[list[str], IF_ANY] = []
+    """The contexts that were only forecasts until now."""
     execution: Execution | None = None
     source: str | None = None
 

@@ -158,7 +158,7 @@ class StudyState:
         execution, source = tell.execution or trial.execution, tell.source or trial.source
         standing = self._standing(trial.id, trial.params, tell.result)
         standing["notes"] = trial.notes | tell.result.notes
-        standing["assumed"] = () if tell.result.status == "completed" else trial.assumed
+        standing["assumed"] = tuple(name for name in trial.assumed if name not in tell.observed)
         self._trials[trial.id] = replace(trial, execution=execution, source=source, **standing)
         self.pending.discard(trial.id)
         self.budget_used += trial.status == "cancelled"
@@ -275,9 +275,10 @@ class StudyState:
         """The fields of a trial that its result decides."""
         if result.status == "completed" and result.values.keys().isdisjoint(self.problem.measured):
             raise BostratError(f"the result of trial {trial_id} has no {self.problem.measured[0]!r}")
+        result = with_formulas(self.problem, params, result)
         return {
             "status": result.status,
-            "values": with_formulas(self.problem, params, result.values),
+            "values": result.values,
             "censored": result.censored,
             "typed": result.typed,
             "notes": result.notes,

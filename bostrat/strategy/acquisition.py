@@ -30,7 +30,7 @@ lazy from bostrat.engine.surrogate import Surrogate
 
 _ALLOWED_FOR = (Trait.SCALE, Trait.HUNCH, Trait.CONTEXT, Trait.STOCK)
 """By the model, or around the acquisition."""
-_POINTWISE = (*_ALLOWED_FOR, Trait.TOLERANCE)
+_POINTWISE: tuple[Trait, ...] = (*_ALLOWED_FOR, Trait.TOLERANCE)
 """An average over a tolerance is cheap only where few points are sampled together."""
 
 

@@ -111,7 +111,8 @@ def diagnose(engine: EngineClient) -> Diagnosis:
         findings += _lengthscales(name, found)
     for name in names:
         findings += _importance(name, inspections[name])
-        findings += _noise(problem, name, inspections[name]) if name in problem.objectives else ()
+        if name in problem.objectives and not _is_led_by_a_bound(problem, name, trials):
+            findings += _noise(problem, name, inspections[name])
     findings += [*unsafe, *_other_model(engine.job.strategy)]
     if list(problem.objectives) == [name] and inspections[name].informative and not problem.explores:
         findings += _bounds(engine, inspections[name])
@@ -220,6 +221,13 @@ def _importance(name: str, found: Inspection) -> Iterator[Finding]:
     if active and found.informative:
         rest = f", and hardly on {listed(idle)}" if idle else ""
         yield Finding("importance", f"By the model, {name} depends on {listed(active)}{rest}.", idle)
+
+
+def _is_led_by_a_bound(problem: Problem, name: str, trials: Sequence[Trial]) -> bool:
+    """The best result is then no measurement that could flatter."""
+    utility, ends = problem.objectives[name].utility, problem.all_outcomes[name].limits
+    best = max((each for each in trials if name in each.values), key=lambda each: utility(each.values[name]))
+    return name in best.censored or best.values[name] in ends
 
 
 def _noise(problem: Problem, name: str, found: Inspection) -> Iterator[Finding]:

@@ -101,6 +101,17 @@ def best_points(engine: EngineClient, count: int, context: Params | None = None)
         return []
 
 
+def leading_trials(engine: EngineClient, count: int) -> list[int]:
+    """A trial with the settings of each of the `best_points`, though its context may be another."""
+    context, trials = _context(engine, {}), engine.job.trials
+    return [
+        next(each.id for each in reversed(trials) if each.params | context == point.params)
+        if point.id is None
+        else point.id
+        for point in best_points(engine, count)
+    ]
+
+
 def _context(engine: EngineClient, given: Params) -> Params:
     return expected_context(engine.job.problem, engine.job.trials, given)
 
@@ -145,16 +156,10 @@ def predict(engine: EngineClient, points: list[Params]) -> pd.DataFrame:
 def _single(point: Point) -> Recommendation[float]:
     """With the one objective's number in place of each dict."""
     (name,), (low, high) = point.predicted, point.interval
-    numbers = {
-        field: each[name] if (each := getattr(point, field)) else None
-        for field in ("predicted", "observed", "gain")
-    }
-    others = {
-        field: each and _single(each)
-        for field in ("best_measured", "baseline")
-        for each in [getattr(point, field)]
-    }
-    return Recommendation(**vars(point) | numbers | others | {"interval": (low[name], high[name])})
+    fields: dict[str, Any] = vars(point) | {"interval": (low[name], high[name])}
+    fields |= {each: fields[each][name] for each in ("predicted", "observed", "gain") if fields[each]}
+    fields |= {each: _single(fields[each]) for each in ("best_measured", "baseline") if fields[each]}
+    return Recommendation(**fields)
 
 
 def _observed(point: Point) -> dict[str, float]:

@@ -338,7 +338,7 @@ class Study(StudyView):
         if len(self.problem.objectives) > 1 or self.problem.compared:
             raise BostratError("confirm needs one measured objective")
         phase = self.problem.stopping.confirm or Confirmation()
-        ids = [each.id for each in recommend.best_points(self._engine(), phase.candidates)] * phase.repeats
+        ids = recommend.leading_trials(self._engine(), phase.candidates) * phase.repeats
         with self._store.writing() as state:
             first_id, budget = len(state.trials), state.problem.budget
             ids = ids[: max(budget - state.budget_used, 0) if budget else None]

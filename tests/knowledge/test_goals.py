@@ -71,6 +71,16 @@ def test_a_forecast_is_never_recorded_as_observed():
     assert study.ask()[0].params["humidity"] == 0.3
 
 
+def test_a_failure_may_give_its_context_and_a_repeat_needs_its_own():
+    study = bostrat.Study(HUMID, "sobol", seed=0)
+    study.fail(study.ask()[0], params={"humidity": 0.5})
+    study.add({"a": a, "humidity": 1 - a, "y": a} for a in (0.1, 0.4, 0.9))
+    assert study.trial(0).assumed == ()
+    assert {(each.params["a"], each.assumed) for each in study.confirm()} == {
+        (a, ("humidity",)) for a in (0.1, 0.4, 0.9)
+    }
+
+
 def test_a_table_of_candidates_needs_no_context():
     study = bostrat.Study(HUMID | {"candidates": [{"a": 0.1}, {"a": 0.2}]}, seed=0)
     for humidity in (0.3, 0.4):

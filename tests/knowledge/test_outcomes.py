@@ -128,6 +128,12 @@ def test_the_search_sees_through_a_formula():
     assert study.best(evaluated=False).params == pytest.approx({"a": 0.45, "b": 0.3}, abs=0.02)
 
 
+def test_a_formula_of_a_bound_is_a_bound():
+    study = bostrat.Study(problem(outcomes={"y": {"formula": "1 - u"}}))
+    (trial,) = study.add({"a": 0, "b": 0, "u": "<0.25"})
+    assert (trial.values["y"], trial.censored) == (0.75, {"u": "<", "y": ">"})
+
+
 def test_an_amended_formula_applies_to_earlier_results():
     study = line(lambda a: {"u": a}, 3, outcomes={"y": {"formula": "u + a"}})
     study.amend(study.problem.to_dict() | {"outcomes": {"y": {"formula": "u - 3 * a"}}})

@@ -136,7 +136,7 @@ def test_a_safe_change_keeps_the_data_binds_later_asks_and_replays(study, change
     ("problem", "message"),
     [
         (LAB | {"objectives": {"yield": "minimize"}}, "yield.goal: from 'maximize' to 'minimize'"),
-        (LAB | {"objectives": {"purity": "maximize"}}, "yield: removed\n  objectives.purity: added"),
+        (LAB | {"objectives": {"purity": "maximize"}}, "yield: removed"),
         (changing(time=UNIT), "parameters.time: added"),
         (changing("heat"), "parameters.heat: removed"),
         (changing("drops"), "parameters.drops: removed"),

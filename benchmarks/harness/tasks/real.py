@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.harness.tasks import Task
 from benchmarks.harness.tasks.parameters import Categories, Parameter, Range
@@ -67,6 +68,24 @@ def siblings(table: Table) -> list[Table]:
         for name, each in entries.items()
         if each is not own and (each["family"], each["parameters"]) == (own["family"], own["parameters"])
     ]
+
+
+@cache
+def ranked_settings(table: Table) -> list[tuple[Any, ...]]:
+    """The settings of its rows at the target fidelity, best first, as its task takes them."""
+    entry = protocol(table.folder)["entries"](table.folder)[table.name]
+    frame = pd.read_csv(table.folder / entry["file"], keep_default_na=False, na_values=[""])
+    if fidelity := entry.get("fidelity"):
+        frame = frame[frame[fidelity["column"]] == fidelity["target"]]
+    outcome, goal = next(iter(entry["objectives"].items()))
+    frame, columns = frame.sort_values(outcome, ascending=goal == "minimize", kind="stable"), []
+    for name, spec in entry["parameters"].items():
+        if "values" not in spec:
+            columns.append(frame[name].clip(*spec["bounds"]).tolist())
+        else:
+            places = protocol(table.folder)["_positions"](frame[name], spec["values"]).tolist()
+            columns.append([f"v{at}" for at in places] if spec["type"] == "categorical" else places)
+    return list(zip(*columns, strict=True))
 
 
 @cache

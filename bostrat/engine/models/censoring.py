@@ -62,7 +62,7 @@ def _sites(step: Step, gp: DenseGP, sides: Array, bounds: Array, noise: Array) -
     Y_noise[rows] = np.maximum(noise, 0.1)
     for _ in range(_SWEEPS):
         gp = DenseGP(gp.X, step.tensor(Y[:, None]), step.tensor(Y_noise[:, None]), gp.hyper, gp.noise)
-        mean, std = (each[rows, 0].numpy(force=True) for each in gp.leave_one_out())
+        mean, std = (each[:, 0].numpy(force=True)[rows] for each in gp.leave_one_out())
         cavity = (std**2 - Y_noise[rows]).clip(min=0)
         site_mean, site_variance = matched_site(mean, cavity, sides, bounds, noise)
         old, new = _DAMPING / Y_noise[rows], (1 - _DAMPING) / site_variance.clip(max=_VAGUEST)

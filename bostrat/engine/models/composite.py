@@ -95,7 +95,7 @@ def evaluate(step: Step, formula: Expression, X: Tensor, outcomes: Mapping[str, 
     columns |= {name: each.numpy(force=True) for name, each in outcomes.items()}
     base = formula(columns) + np.zeros((len(X), 1))
 
-    def term(moved: Tensor, name: str, nudged: Array, nudge: Array) -> Tensor:
+    def term(moved: Tensor, name: str, nudged: Array, nudge: Array | float) -> Tensor:
         slope = np.nan_to_num((formula(columns | {name: nudged}) - base) / nudge, posinf=0, neginf=0)
         return step.tensor(slope) * (moved - moved.detach())
 
@@ -105,9 +105,9 @@ def evaluate(step: Step, formula: Expression, X: Tensor, outcomes: Mapping[str, 
             nudge = _NUDGE * (np.abs(columns[name]).max() or 1.0)
             value = value + term(outcomes[name], name, columns[name] + nudge, nudge)
         elif space.ordered[block := space.blocks[name]].any() and not space.text_levels[name]:
-            nudge = np.where(points[:, block] < 0.5, _NUDGE, -_NUDGE)
-            nudged = space.parameters[name].relaxed(points[:, block] + nudge) * space.activity(points).get(
-                name, 1
+            inward = np.where(points[:, block] < 0.5, _NUDGE, -_NUDGE)
+            nudged = space.parameters[name].relaxed(points[:, block] + inward)
+            value = value + term(
+                X[:, block], name, (nudged * space.activity(points).get(name, 1))[:, None], inward
             )
-            value = value + term(X[:, block], name, nudged[:, None], nudge)
     return value

@@ -49,7 +49,7 @@ class Averaged(View):
 
         def covariance() -> Tensor:
             whole = self.inner.latent(around.flatten(-3, -2)).covariance()
-            means = whole.unflatten(-1, (q, count)).mean(-1).unflatten(-2, (q, count)).mean(-2)
+            means: Tensor = whole.unflatten(-1, (q, count)).mean(-1).unflatten(-2, (q, count)).mean(-2)
             return means + torch.diag_embed(spread.mT)
 
         return LazyPosterior(
