@@ -27,7 +27,13 @@ _STRENGTH = 3.0
 def log_prior(step: Step, X: Tensor) -> Tensor:
     """Of each of `… × d` points, less that of the defaults."""
     centre, precision, cap = step.cached("hunch", lambda: tuple(map(step.tensor, _prior(step))))
-    return -((X - centre).square() @ precision).minimum(cap).sum(-1)
+    terms = ((X - centre).square() @ precision).minimum(cap)
+    if activity := step.space.activity(X.numpy(force=True).reshape(-1, X.shape[-1])):
+        always = np.ones(terms.shape[:-1].numel())
+        terms = terms * step.tensor(
+            np.column_stack([activity.get(name, always) for name in step.problem.hunches])
+        ).view_as(terms)
+    return -terms.sum(-1)
 
 
 def power(step: Step) -> float:

@@ -31,11 +31,13 @@ class Job:
     queue: Sequence[Queued] = ()
     narrowed: bool = False
     """Whether the problem is only a part of the study's."""
+    place: int = 0
+    """How many points this ask has made before, in jobs of their own."""
 
     @property
     def seed(self) -> np.random.SeedSequence:
         """This ask's."""
-        return self.lasting_seed(self.asks)
+        return self.lasting_seed(self.asks, *([0, self.place] if self.place else []))
 
     def covering(self, points: Sequence[Params]) -> Job:
         """This job, with a scale for each fixed parameter that has another value in a trial or `points`."""
@@ -62,7 +64,8 @@ class Job:
         """This job, once some `points` are pending and the parts have these `states`."""
         numbered = enumerate(zip(points, tags, strict=True), len(self.trials))
         pending = [Trial(at, params, tag=tag) for at, (params, tag) in numbered]
-        return replace(self, trials=(*self.trials, *pending) if pending else self.trials, states=states)
+        trials = (*self.trials, *pending) if pending else self.trials
+        return replace(self, trials=trials, states=states, place=self.place + len(pending))
 
     def lasting_seed(self, *purpose: int) -> np.random.SeedSequence:
         """One that is the same at every ask of the study."""

@@ -4,25 +4,27 @@ from dataclasses import replace
 
 from bostrat.engine.job import Job
 from bostrat.engine.propose import Proposal, propose_if_any
+from bostrat.engine.stock import fair_share
 from bostrat.errors import SpecError
 from bostrat.problem import Params
 from bostrat.problem.knowledge import written
 from bostrat.problem.starts import QUEUED, read_request
 
 
-def take_queued(job: Job, n: int) -> Proposal:
-    """Up to `n` points from the head of the queue. An entry for another plate waits for the next batch."""
+def take_queued(job: Job, n: int, most: int) -> Proposal:
+    """Up to `most` queued points for a batch of `n`. An entry for another plate waits for the next batch."""
     taken = Proposal.empty(job)
     for params, why in job.queue:
         current = job.after(taken.points, taken.tags, taken.state).sharing(taken.points)
         shared = (
             name for name in params if name in job.problem.parameters and job.problem.parameters[name].shared
         )
-        if len(taken.points) == n or any(
+        if len(taken.points) == most or any(
             taken.points[0][name] != params[name] for name in shared if taken.points
         ):
             break
-        found = _completed(current, params)
+        found = _completed(fair_share(current, taken.points, n), params)
+        found = _completed(current, params) if job.problem.batch_limits and not found.points else found
         if not found.points:
             note = f"the queued settings {written(params)} are dropped, as no allowed point has them"
             found = replace(found, fallbacks=[note])
@@ -36,7 +38,7 @@ def _completed(job: Job, params: Params) -> Proposal:
     """One point with these settings, or none."""
     nothing = Proposal.empty(job)
     try:  # an amendment may have ruled them out
-        held = job.holding(params := read_request(job.problem.space, params))
+        held = job.holding(params := job.problem.known_safe(read_request(job.problem.space, params)))
         space = held.problem.space
     except SpecError:
         return nothing

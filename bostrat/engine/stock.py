@@ -25,6 +25,10 @@ _NEARLY = 0.01
 _NODES = 1000
 
 
+class Unaffordable(BostratError):
+    """No batch was found that meets the batch constraints."""
+
+
 def within_stock(job: Job, queued: list[Params], free: Proposal) -> Proposal:
     """`free`, which was chosen without regard to the batch constraints, or as many points that meet them.
 
@@ -45,12 +49,13 @@ def within_stock(job: Job, queued: list[Params], free: Proposal) -> Proposal:
     while stand_ins:
         stand_in = stand_ins.pop(0)
         current = job.after(chosen.points, chosen.tags, chosen.state)
-        found = propose_if_any(_within(current, [*queued, *chosen.points, *stand_ins], size), 1)
-        usable = found.points and found.points[0] not in stand_ins
+        found = propose_if_any(fair_share(current, [*queued, *chosen.points, *stand_ins], size), 1)
+        # A limit on parameters that are switched off has lapsed, so the totals are checked again.
+        batch = [*queued, *chosen.points, *found.points, *stand_ins]
+        usable = found.points and found.points[0] not in stand_ins and not _broken(job, batch)
         chosen += found if usable else replace(found, points=[stand_in], tags=[()])
     if len(batch := [*queued, *chosen.points]) < size or _broken(job, batch):
-        cause = "; some of its points are queued, so ask for another number" if queued else ""
-        raise BostratError(f"no batch of {size} new points was found that meets {broken!r}{cause}")
+        raise Unaffordable(f"no batch of {size} new points was found that meets {broken!r}")
     return chosen
 
 
@@ -59,9 +64,11 @@ def _broken(job: Job, batch: list[Params]) -> str | None:
     return next((each.text for each in limits if not each.holds(job.problem.space, batch)), None)
 
 
-def _within(job: Job, others: list[Params], size: int) -> Job:
+def fair_share(job: Job, others: list[Params], size: int) -> Job:
     """`job`, for the places that the `others` leave, which share what those leave evenly."""
     space, places = job.problem.space, size - len(others)
+    if not job.problem.batch_limits:
+        return job
     return job.constrained(
         f"{each.share(size)} {each.comparison} {float(-each.shares(space, others, size).sum() / places)!r}"
         for each in job.problem.batch_limits
@@ -75,7 +82,7 @@ def _affordable(
     if not (places := size - len(queued)):
         return [], []
     waiting = job.after(free, [()] * len(free), job.states)
-    pool = [*_pool(waiting, places), *_pool(_within(waiting, queued, size), places)]
+    pool = [*_pool(waiting, places), *_pool(fair_share(waiting, queued, size), places)]
     options = list({settings(params): params for params in (*free, *pool)}.values())
     is_free, space = np.arange(len(options)) < len(free), job.problem.space
     rules = [

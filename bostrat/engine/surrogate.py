@@ -180,6 +180,8 @@ class Surrogate(FittedModel):
             noise = self.model.noise if lie is not None else torch.full_like(self.model.noise, floor)
             model = self.model.condition_on_observations(X, Y, noise)
             eligible = (step.tensor(step.domain.at_target(points)) > 0) & (self.log_success(X).exp() > 0.5)
+        if step.job.narrowed:  # a point with other held values sets no standard here
+            eligible &= step.tensor(np.isclose(step.space.snap(points), points).all(axis=1)) > 0
         conditioned = replace(self, model=model, correlated=None)
         if not counts:
             return conditioned

@@ -155,7 +155,9 @@ def _merged(problem: Problem, trials: Sequence[Trial], *, pooling: bool) -> list
 
     With `pooling`, the others become their mean, with its standard error as the noise.
     """
-    groups = replicates(trial for trial in trials if is_whole(problem, trial))
+    if any(problem.all_outcomes[name].type == "binary" for name in problem.measured):
+        return list(trials)  # each further pass is evidence
+    groups = replicates(trial for trial in trials if is_whole(problem, trial) and not trial.censored)
     if not (groups := [group for group in groups if len(group) > 1]):
         return list(trials)
     if noise_of(problem, trials, problem.criteria) is not Noise.PRESENT:
@@ -204,6 +206,8 @@ def _thinned(step: Step, ranked: list[Trial], limit: int) -> list[Trial]:
 
 def informative(problem: Problem, trials: Sequence[Trial]) -> bool:
     """Whether these trials are enough for a model: three results that are not all alike."""
+    if all(trial.status == "failed" for trial in trials):
+        return False
     return len(trials) >= 3 and any(
         len({(trial.values[name], trial.censored.get(name)) for trial in trials if name in trial.values}) > 1
         for name in problem.measured

@@ -23,6 +23,8 @@ class Constraint:
     condition: Expression
     alternatives: tuple[tuple[Constraint, ...], ...] = ()
     """For `p or q`, the constraints of each branch; one branch must hold."""
+    may_lapse: bool = True
+    """Whether it ceases to apply where its parameters are switched off. If not, they count as 0."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -68,7 +70,7 @@ class Constraint:
 
     def lapses(self, off: Columns) -> Any:
         """The rows to which this does not apply. `off` gives the rows in which each name is switched off."""
-        return _all_off(self.condition, off) | _lapses(self.condition, off)
+        return self.may_lapse & (_all_off(self.condition, off) | _lapses(self.condition, off))
 
     def allows(self, columns: Columns, off: Columns, equality_tolerance: float = EQUALITY_TOLERANCE) -> Array:
         """As `holds`, where a comparison that lapses is never the reason to refuse a row."""

@@ -59,8 +59,17 @@ def best_observed(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
     """The best measurement, or the front of them, without a model. Under noise it flatters."""
     if problem.explores or not (feasible := counting(problem, trials)):
         return []
+    feasible = [each for each in feasible if not _may_be_far_worse(problem, each)] or feasible
     rows = front_rows(utilities(problem, [trial.values for trial in feasible]))
     return [feasible[row] for row in rows[: 1 if len(problem.objectives) == 1 else None]]
+
+
+def _may_be_far_worse(problem: Problem, trial: Trial) -> bool:
+    """Whether an objective is only a bound, and the truth lies on its bad side."""
+    bounds = ((problem.objectives.get(name), side) for name, side in trial.censored.items())
+    return any(
+        each and (each.target is not None or (side == "<") == (each.sign > 0)) for each, side in bounds
+    )
 
 
 def reaches_target(problem: Problem, values: Mapping[str, float]) -> bool:

@@ -160,6 +160,13 @@ class Problem(Spec):
         """Whether the objectives are joined in one desirability."""
         return any(each.weight or each.ideal is not None for each in self.objectives.values())
 
+    @property
+    def composite_objective(self) -> str | None:
+        """An objective that is a formula of measured outcomes, if there is one."""
+        return next(
+            (name for name in self.objectives if name in self.formulas and self.inputs_of([name])), None
+        )
+
     @cached_property
     def contexts(self) -> tuple[str, ...]:
         """The parameters that are given or observed, and never chosen."""
@@ -256,8 +263,7 @@ class Problem(Spec):
     def space(self) -> Space:
         """The search space, which encodes settings in the unit cube and knows which are allowed."""
         exact = [each for each in self._outcome_inequalities if not self.inputs_of(each.names)]
-        texts = [*self.constraints, *(str(each.condition) for each in exact)]
-        return Space(self.parameters, texts, self.candidates, self._known_formulas)
+        return Space(self.parameters, self.constraints, self.candidates, self._known_formulas, exact)
 
     @cached_property
     def formulas(self) -> dict[str, Expression]:

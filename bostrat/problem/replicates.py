@@ -48,7 +48,8 @@ def averaged(problem: Problem, group: Sequence[Trial]) -> Trial:
         return group[0]
     # Exact, so that equal measurements on a limit average to that limit.
     means = {name: statistics.mean(trial.values[name] for trial in group) for name in problem.criteria}
-    return replace(group[0], values=group[0].values | means)
+    censored = {name: side for trial in group for name, side in trial.censored.items()}
+    return replace(group[0], values=group[0].values | means, censored=censored)
 
 
 def overrules(predicted: Array, observed: Array) -> bool:

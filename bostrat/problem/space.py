@@ -3,6 +3,7 @@
 import graphlib
 import math
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, pairwise, starmap
 from typing import Any
@@ -28,7 +29,7 @@ _INACTIVE = 0.5
 class Space:
     """The `parameters` in the unit cube, within the `constraints` and among the `candidates`.
 
-    The constraints may name any of the `formulas`.
+    The constraints may name any of the `formulas`. The `limits` on those never lapse.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Space:
         constraints: Sequence[str] = (),
         candidates: Sequence[Params] | None = None,
         formulas: Mapping[str, Expression] = frozendict(),
+        limits: Sequence[Constraint] = (),
     ) -> None:
         self.parameters = parameters
         edges = [0, *accumulate(parameter.width for parameter in parameters.values())]
@@ -59,8 +61,15 @@ class Space:
         for position, text in enumerate(constraints):
             with located("constraints", position):
                 self.constraints += constraints_in(text, parse(text).substituted(formulas), self.text_levels)
+        self.constraints += (
+            replace(each, condition=each.condition.substituted(formulas), may_lapse=False) for each in limits
+        )
         self.constrained = tuple(dict.fromkeys(name for each in self.constraints for name in each.names))
         """The parameters that a constraint names."""
+        self._by_context = [
+            each for each in self.constraints if self.contexts.keys() & self.free.keys() & each.names
+        ]
+        """Those that a row of candidates may meet in one context, and not in another."""
         self._candidates = None if candidates is None else self._index_candidates(candidates)
 
     def mask(self, names: Iterable[str]) -> Array:
@@ -150,9 +159,12 @@ class Space:
 
     def is_on(self, name: str, params: Params) -> bool | None:
         """Whether a parameter is in use, given some of the settings; `None` if they do not settle it."""
+        if name not in self.conditions:
+            return True
+        params = {at: each.value for at, each in self.parameters.items() if isinstance(each, Fixed)} | params
         verdicts = [
             self.is_on(parent, params) and (params[parent] in values if parent in params else None)
-            for parent, values in self.conditions.get(name, {}).items()
+            for parent, values in self.conditions[name].items()
         ]
         return False if False in verdicts else None if None in verdicts else True
 
@@ -259,16 +271,22 @@ class Space:
     def admits(self, rows: Sequence[Params]) -> list[bool]:
         """Whether each of the settings that were really used lies within the bounds and constraints."""
         if self._candidates is not None:
-            return [self._key(params) in self._candidates for params in rows]
+            broken = self.violations(rows, on_grid=False, among=self._by_context)
+            return [
+                self._key(params) in self._candidates and not rule
+                for params, rule in zip(rows, broken, strict=True)
+            ]
         return [violation is None for violation in self.violations(rows, on_grid=False)]
 
-    def violations(self, rows: Sequence[Params], *, on_grid: bool) -> list[str | None]:
-        """For each row, a rule that it breaks."""
+    def violations(
+        self, rows: Sequence[Params], *, on_grid: bool, among: Sequence[Constraint] | None = None
+    ) -> list[str | None]:
+        """For each row, a bound that it breaks, or a constraint: any, or one `among` these."""
         violations: list[str | None] = [None] * len(rows)
         columns = self.gather(rows, self.constrained)
         conditional = self.conditions.keys() & columns.keys()
         off = {name: np.array([name not in row for row in rows], dtype=bool) for name in conditional}
-        for constraint in self.constraints:
+        for constraint in self.constraints if among is None else among:
             rounded = any(isinstance(self.parameters[name], Real) for name in constraint.names)
             allowed = constraint.allows(columns, off, TABLE_ROUNDING if rounded else EQUALITY_TOLERANCE)
             for position in np.flatnonzero(~allowed).tolist():
@@ -301,7 +319,8 @@ class Space:
     def _index_candidates(self, rows: Sequence[Params]) -> dict[Hashable, Params]:
         """The distinct rows that the bounds, steps and constraints allow."""
         rows = [row | self.contexts for row in rows] if self.contexts else rows
-        violations = self.violations(rows, on_grid=True)
+        lasting = [each for each in self.constraints if each not in self._by_context]
+        violations = self.violations(rows, on_grid=True, among=lasting)
         allowed = {self._key(row): row for row, broken in zip(rows, violations, strict=True) if not broken}
         if not allowed:
             raise SpecError(f"no row is allowed; in the first, {violations[0]}", ("candidates",))

@@ -37,7 +37,7 @@ def read_defaults(space: Space) -> Params:
 def baseline(space: Space, defaults: Params) -> Params:
     """The defaults that a trial can have together."""
     chosen = {name: value for name, value in defaults.items() if not space.parameters[name].context}
-    return {name: value for name, value in chosen.items() if space.is_on(name, chosen) is not False}
+    return {name: value for name, value in chosen.items() if space.is_on(name, chosen)}
 
 
 def read_request(space: Space, row: Any) -> Params:

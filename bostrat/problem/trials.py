@@ -99,6 +99,11 @@ class Trial:
         return self.status in ("completed", "failed", "stopped")
 
     @property
+    def results(self) -> dict[str, float | str]:
+        """Its `values` as `tell` takes them, with each bound as text such as "<0.1"."""
+        return self.values | {name: f"{side}{self.values[name]!r}" for name, side in self.censored.items()}
+
+    @property
     def label(self) -> str:
         """The status as tables show it, where a failure that teaches nothing is a "mishap"."""
         return self.status if self.learn else "mishap"

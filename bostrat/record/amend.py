@@ -109,10 +109,12 @@ def _unreadable(state: StudyState, problem: Problem) -> Iterator[str]:
         was_measured = name not in state.problem.formulas
         for trial in (trial for trial in state.trials if was_measured and name in trial.values):
             reading = Reading(trial.values[name], trial.censored.get(name))
-            if outcome.formula is not None and name in state.problem.all_outcomes:
+            if outcome.formula is not None:
                 yield f"outcomes.{name}.formula: trial {trial.id} measured it; give the formula another name"
             elif objection := outcome.objection(reading):
                 yield f"outcomes.{name}: {reading.value:g} in trial {trial.id} {objection}"
+    if state.borrowed and problem.composite_objective:
+        yield f"objectives.{problem.composite_objective}: a formula of outcomes cannot use the borrowed results"
     if problem.safety and (bound := next((each for each in state.trials if each.censored), None)):
         yield f"safety: trial {bound.id} has a bound for a result, but safety limits need numbers"
 

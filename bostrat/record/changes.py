@@ -149,7 +149,7 @@ def lent_rows(lender: StudyState, borrower: StudyState) -> list[Row]:
         if name not in theirs or theirs[name].goal != objective.goal:
             found = ", ".join(f"{other!r} ({each.goal})" for other, each in theirs.items())
             raise BostratError(f"the other study must also {objective.goal} {name!r}, but has {found}")
-    return [trial.params | trial.values for trial in lender.trials if trial.status == "completed"]
+    return [trial.params | trial.results for trial in lender.trials if trial.status == "completed"]
 
 
 def borrow_event(state: StudyState, name: str | None, rows: list[Row]) -> Borrow | None:
@@ -159,6 +159,10 @@ def borrow_event(state: StudyState, name: str | None, rows: list[Row]) -> Borrow
         raise BostratError(f"a task's name must be text, got {task!r:.200}")
     if rows and (problem.compared or problem.safety):
         raise BostratError("a problem with safety limits or a compared objective cannot use borrowed results")
+    if rows and (composite := problem.composite_objective):
+        raise BostratError(
+            f"{composite!r} is a formula of measured outcomes, which cannot use borrowed results"
+        )
     if len(state.borrowed.keys() | {task}) > MAX_BORROWED_TASKS:
         raise BostratError(f"a study may borrow from at most {MAX_BORROWED_TASKS} tasks")
     # A fixed parameter, such as the data set, is often just what sets the other task apart.
@@ -168,7 +172,7 @@ def borrow_event(state: StudyState, name: str | None, rows: list[Row]) -> Borrow
             result = _earlier_result(problem, row, partial=True, overrule=True)
             if result and result.status == "completed":
                 params = problem.space.accept({**row, **own})
-                values = with_formulas(problem, params, result).values
+                values = _exact(with_formulas(problem, params, result))
                 if objectives := {name: values[name] for name in problem.objectives if name in values}:
                     kept.append(params | objectives)
     if rows and not kept:
@@ -178,6 +182,11 @@ def borrow_event(state: StudyState, name: str | None, rows: list[Row]) -> Borrow
     if name is None and kept and task in state.borrowed:
         raise BostratError(f"other rows are already borrowed as {task!r}; name these with task=")
     return Borrow(task=task, rows=kept)
+
+
+def _exact(result: Result) -> dict[str, float]:
+    """A bound on another task's scale says too little to borrow."""
+    return {name: value for name, value in result.values.items() if name not in result.censored}
 
 
 def _overlaps(given: Row, known: Row) -> bool:

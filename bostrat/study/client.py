@@ -79,9 +79,9 @@ class EngineClient:
             return optimum.most_liked(job)
         return optimum.optimum(self._outputs, confidence, context)
 
-    def preference(self, ids: Sequence[int]) -> list[float]:
+    def preference(self, results: Sequence[dict[str, float]]) -> list[float]:
         job = self.loaded
-        return preferences.utilities_of(job, ids)
+        return preferences.utilities_of(job, results)
 
     def best_pair(self, pairs: Sequence[tuple[int, int]]) -> tuple[int, int]:
         job = self.loaded

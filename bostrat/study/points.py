@@ -109,7 +109,7 @@ def evaluated_points(engine: EngineClient, context: Params) -> list[Point]:
         _noise_levels(problem, completed),
     )
     if is_model_free(engine):
-        centre = low = high = np.array([_as_measured(problem, trial) for trial in trials])
+        centre = low = high = _as_measured(problem, trials)
         feasibility = met.astype(float)
     else:
         found = engine.estimate(points, tuple(problem.objectives), as_held=True)
@@ -134,9 +134,11 @@ def _in_context(
     problem: Problem, trials: list[Trial], context: Params
 ) -> tuple[list[Params], list[Trial | None]]:
     """The distinct settings of `trials` in this `context`, each with any trial that had them there."""
+    if not context:
+        return [trial.params for trial in trials], list(trials)
     found: dict[frozenset[object], tuple[Params, Trial | None]] = {}
     for trial in trials:
-        if (params := trial.params | context) == trial.params:
+        if (params := problem.space.moved(trial.params, context)) == trial.params:
             found[settings(params)] = params, trial
         elif problem.space.admits([params])[0]:
             found.setdefault(settings(params), (params, None))
@@ -145,11 +147,10 @@ def _in_context(
     return [params for params, _ in found.values()], [trial for _, trial in found.values()]
 
 
-def _as_measured(problem: Problem, trial: Trial) -> Array:
-    """The objectives, within their outcomes' bounds."""
-    return np.array(
-        [np.clip(trial.values[name], *problem.all_outcomes[name].limits) for name in problem.objectives]
-    )
+def _as_measured(problem: Problem, trials: list[Trial]) -> Array:
+    """A row of the objectives for each, within their outcomes' bounds."""
+    limits = np.array([problem.all_outcomes[name].limits for name in problem.objectives])
+    return np.clip([[trial.values[name] for name in problem.objectives] for trial in trials], *limits.T)
 
 
 def model_optimum(engine: EngineClient, context: Params) -> Point:
@@ -170,7 +171,7 @@ def predicted_point(engine: EngineClient, params: Params, trial: Trial | None) -
     problem = engine.job.problem
     if trial and is_model_free(engine):
         met = meets_requirements(problem, [trial])[0]
-        return _recommendation(problem, params, [_as_measured(problem, trial)] * 3, met, trial)
+        return _recommendation(problem, params, [*_as_measured(problem, [trial])] * 3, met, trial)
     found = engine.estimate([params], tuple(problem.objectives), as_held=True)
     band = found.centre[0], found.low[0], found.high[0]
     return _recommendation(problem, params, band, found.feasibility[0], trial)

@@ -41,7 +41,7 @@ def favourite(engine: EngineClient) -> Point:
     if engine.job.problem.compared or not engine.job.comparisons:
         raise BostratError("a favourite needs comparisons of results with several objectives; see best()")
     front = recommend.pareto(engine, {})
-    return front[int(np.argmax(engine.preference([each.id for each in front if each.id is not None])))]
+    return front[int(np.argmax(engine.preference([each.observed or each.predicted for each in front])))]
 
 
 def _near_the_front(problem: Problem, trials: list[Trial]) -> list[int]:

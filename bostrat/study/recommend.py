@@ -87,7 +87,7 @@ def _baseline(engine: EngineClient, context: Params) -> Point | None:
         if trial.why == BASELINE or (
             problem.at_target(trial.params) and known >= trial.params.keys() & problem.space.free
         ):
-            params = trial.params | context
+            params = problem.space.moved(trial.params, context)
             same = [each for each in whole if each.params == params]
             return predicted_point(engine, params, averaged(problem, same) if same else None)
     return None
@@ -103,9 +103,9 @@ def best_points(engine: EngineClient, count: int, context: Params | None = None)
 
 def leading_trials(engine: EngineClient, count: int) -> list[int]:
     """A trial with the settings of each of the `best_points`, though its context may be another."""
-    context, trials = _context(engine, {}), engine.job.trials
+    context, trials, moved = _context(engine, {}), engine.job.trials, engine.job.problem.space.moved
     return [
-        next(each.id for each in reversed(trials) if each.params | context == point.params)
+        next(each.id for each in reversed(trials) if moved(each.params, context) == point.params)
         if point.id is None
         else point.id
         for point in best_points(engine, count)

@@ -208,7 +208,11 @@ class Study(StudyView):
         """
         with self._store.writing() as state:
             problem, current = state.problem, find_trial(state, trial)
-            shown = read_result(problem, measured, optional=problem.measured) if measured else Result()
+            shown = (
+                read_result(problem, {**dict.fromkeys(problem.measured), **measured})
+                if measured
+                else Result()
+            )
             failure = shown.model_copy(update={"failure": valid_text(reason), "learn": learn})
             self._record(tell_event(state.problem, current, failure, correction, params, execution, source))
 

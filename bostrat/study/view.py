@@ -135,7 +135,7 @@ class StudyView:
         """A row per trial, in the user's units. A result that is a bound is text, such as "<0.1"."""
         problem, trials = self.problem, self.trials
         rows = [
-            trial.notes | {"id": trial.id, "status": trial.label} | trial.params | _results(trial)
+            trial.notes | {"id": trial.id, "status": trial.label} | trial.params | trial.results
             for trial in trials
         ]
         columns = dict.fromkeys(["id", "status", *problem.parameters, *problem.all_outcomes])
@@ -172,10 +172,6 @@ class StudyView:
     def _state(self) -> StudyState:
         with self._store.reading() as state:
             return state
-
-
-def _results(trial: Trial) -> dict[str, float | str]:
-    return trial.values | {name: f"{side}{trial.values[name]!r}" for name, side in trial.censored.items()}
 
 
 def copies(trials: Iterable[Trial]) -> list[Trial]:

@@ -171,7 +171,8 @@ class Outputs:
         rows = np.argsort(ids)
         rows = rows[outcome.present[rows]]
         if noise is not Noise.PRESENT:  # a repeat that agrees would leave no room for that
-            _, first, counts = np.unique(data.X[rows], axis=0, return_index=True, return_counts=True)
-            data.repeated[rows[first[counts > 1]]] = True
-            rows = rows[np.sort(first)]
+            exact = rows[outcome.measured[rows]]
+            _, first, counts = np.unique(data.X[exact], axis=0, return_index=True, return_counts=True)
+            data.repeated[exact[first[counts > 1]]] = True
+            rows = rows[~np.isin(rows, np.delete(exact, first))]
         return Output(self.step, name, position, sign, data[rows], noise)

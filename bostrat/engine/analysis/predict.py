@@ -58,7 +58,7 @@ def estimate(
         low, centre, high = np.stack(
             [
                 simulation.band(name)
-                if averaged or name in problem.formulas
+                if averaged or name in problem.formulas or problem.all_outcomes[name].type == "binary"
                 else _quantiles(outputs.outcomes[name], X, _BAND, points)
                 for name in outcomes
             ],
@@ -104,6 +104,9 @@ class _Simulation:
         formula = self.problem.formulas.get(name) or Expression("name", value=name)
         values = self._shaped(formula(self._read(formula.names))).mean(axis=-1)
         band = np.nanquantile(np.where(np.isfinite(values), values, np.nan), _BAND, axis=0, method="hazen")
+        if self.problem.all_outcomes[name].type == "binary":  # the chance of a pass is a mean
+            chance = values.mean(axis=0)
+            return np.array([np.minimum(band[0], chance), chance, np.maximum(band[2], chance)])
         inputs = [self.outputs.outcomes[each] for each in self.problem.inputs_of([name])]
         if self.points and not any(len(each.data) and each.seems_noisy for each in inputs):
             return _around(_measured(self.outputs.step, name, self.points, ()), band, _BAND)

@@ -1,6 +1,6 @@
 """What the comparisons say. Nothing here changes a study's state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -12,6 +12,7 @@ from bostrat.engine.job import Job
 from bostrat.engine.models.preference import PreferenceModel
 from bostrat.engine.step import Step
 from bostrat.errors import BostratError
+from bostrat.problem.front import utilities
 
 
 @contextmanager
@@ -22,10 +23,11 @@ def learned(job: Job) -> Iterator[PreferenceModel]:
         yield preferences
 
 
-def utilities_of(job: Job, ids: Sequence[int]) -> list[float]:
-    """The utility of each of these trials."""
+def utilities_of(job: Job, results: Sequence[Mapping[str, float]]) -> list[float]:
+    """The utility of each of these values of the objectives."""
     with learned(job) as preferences, torch.no_grad():
-        return list(preferences.mean(preferences.features(ids)).tolist())
+        described = preferences.step.tensor(utilities(job.problem, results))
+        return list(preferences.mean(preferences.scaled(described)).tolist())
 
 
 def best_pair(job: Job, pairs: Sequence[tuple[int, int]]) -> tuple[int, int]:

@@ -69,7 +69,7 @@ def design_points(
                 yield Candidate(x, tag)
         else:
             for options in np.array_split(spare, places):
-                yield Candidate(_farthest(step, options[:OPTIONS]), tag)
+                yield Candidate(_pick(step, options[:OPTIONS]), tag)
 
 
 def _borrowed(step: Step, count: int, box: Box, tag: tuple[int, ...]) -> Iterator[Candidate]:
@@ -122,7 +122,9 @@ def _recent(step: Step) -> Array:
     return np.vstack([step.data.inputs(step.data.trials[-500:]), *step.candidates.points[-500:]])
 
 
-def _farthest(step: Step, options: Array) -> Array:
+def _pick(step: Step, options: Array) -> Array:
+    if any(step.space.parameters[name].confidence for name in step.problem.hunches):
+        return np.asarray(options[cdist(options, leaning(step, options[:1].copy())).argmin()])
     others = _recent(step)
     if step.strategy.design.name == "random" or not len(others):
         return np.asarray(options[0])

@@ -13,7 +13,8 @@ from scipy import special, stats
 
 from bostrat.engine.models.dense.fit import fit_dense
 from bostrat.engine.models.dense.gp import DenseGP
-from bostrat.engine.models.scales import SUREST
+from bostrat.engine.models.dense.missing import prior_gp
+from bostrat.engine.models.scales import SUREST, TYPICAL_PROBIT
 from bostrat.engine.step import Step
 from bostrat.engine.training import OutcomeData, TrainingData
 from bostrat.problem.expression import Array
@@ -21,8 +22,6 @@ from bostrat.problem.expression import Array
 _SWEEPS, _DAMPING = 8, 0.5
 _VAGUEST, _LEAST_NOISE = 100.0, 1e-4
 """The most variance of a stand-in, and the least noise of a bound, as shares of the results' variance."""
-_FIRST_PROBIT = 3.0
-"""Where a pass lies for the fit of the hyperparameters."""
 
 
 def uncensored(step: Step, X: Array, outcome: OutcomeData, key: str) -> OutcomeData:
@@ -34,13 +33,15 @@ def uncensored(step: Step, X: Array, outcome: OutcomeData, key: str) -> OutcomeD
     sides, bounds = outcome.sides[rows], known.values
     if link and outcome.scale.is_binary:
         bounds = link.inverse(np.zeros(len(rows)))
-        known = replace(known, values=link.inverse(_FIRST_PROBIT * sides), std=np.full(len(rows), np.nan))
+        known = replace(known, values=link.inverse(TYPICAL_PROBIT * sides), std=np.full(len(rows), np.nan))
     else:
         known = replace(known, std=known.std if outcome.std.all() else np.where(sides, np.nan, known.std))
     gp, (transform,) = fit_dense(step.strategy.model, TrainingData(f"{key} bounds", X[rows], [known]), step)
     noise = gp.Y_noise[:, 0].numpy(force=True).clip(min=_LEAST_NOISE)
     if outcome.scale.is_binary:
         noise = np.full(len(rows), transform.scale**-2)
+        if not np.ptp(sides):  # a fit to passes alone would be sure of them everywhere
+            gp = DenseGP(gp.X, gp.Y, gp.Y_noise + 1, prior_gp(step.strategy.model, step, X).hyper, gp.noise)
     mean, variance = _sites(step, gp, sides, transform(bounds), noise)
     if outcome.scale.is_binary:
         mean = mean.clip(*(np.array([-SUREST, SUREST]) - transform.shift) / transform.scale)

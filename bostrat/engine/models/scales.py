@@ -1,7 +1,7 @@
 """What is declared of an outcome, for values that are the outcome times ±1, plus a constant."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from bostrat.problem.constraints import Constraint
 from bostrat.problem.expression import Array
 
 _SIDES = {"<": -1, None: 0, ">": 1}
+TYPICAL_PROBIT = 3.0
 SUREST = 6.0
 """The largest probit, beyond which a chance would round to 0 or 1."""
 
@@ -40,6 +41,10 @@ class Logarithm(OutcomeTransform):
 @dataclass(frozen=True, kw_only=True)
 class Probit(Logarithm):
     """The probit of a chance that is `direction` times the distance from `origin`."""
+
+    def standardised(self, values: Array) -> Probit:
+        """Not by the results, which may all be passes."""
+        return replace(self, scale=TYPICAL_PROBIT)
 
     def _forward(self, values: Array) -> Array:
         return np.asarray(

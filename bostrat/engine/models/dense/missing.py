@@ -36,7 +36,7 @@ def fit_with_missing(part: Model, data: TrainingData, step: Step) -> tuple[Dense
             fitted |= {output: (gp.subset_output([at]), transforms[at]) for at, output in enumerate(outputs)}
         else:
             identity = OutcomeTransform((-np.inf, np.inf), unit=1.0)
-            fitted |= dict.fromkeys(outputs, (_prior(part, step, X), identity))
+            fitted |= dict.fromkeys(outputs, (prior_gp(part, step, X), identity))
     gps, chosen = zip(*(fitted[output] for output in range(len(outcomes))), strict=True)
     inputs = step.tensor(X)
     columns = [_padded(gp, inputs, each) for gp, each in zip(gps, outcomes, strict=True)]
@@ -57,7 +57,7 @@ def _padded(gp: DenseGP, X: Tensor, outcome: OutcomeData) -> tuple[Tensor, Tenso
     return Y, Y_noise, Y_noise[outcome.measured].median() if outcome.measured.any() else gp.noise[0]
 
 
-def _prior(part: Model, step: Step, X: Array) -> DenseGP:
+def prior_gp(part: Model, step: Step, X: Array) -> DenseGP:
     """The model of an outcome that was never measured. As a constraint, it has even odds everywhere."""
     theta = step.tensor(Prior.of(part, step.space, X).centre[None])
     zero = theta.new_zeros(1, 1)
