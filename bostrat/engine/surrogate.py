@@ -13,6 +13,7 @@ from bostrat.engine.models.failure import FailureClassifier
 from bostrat.engine.models.fitted import FittedModel
 from bostrat.engine.models.outputs import fit_outputs
 from bostrat.engine.models.posterior import GaussianModel
+from bostrat.engine.models.scales import Probit
 from bostrat.engine.models.tolerance import Averaged
 from bostrat.engine.models.views import untransformed
 from bostrat.engine.step import Step
@@ -153,7 +154,13 @@ class Surrogate(FittedModel):
         if not len(self.goal.limits):
             return torch.zeros_like(X[..., 0])
         mean, std = self.constraints.marginals(X)
-        return torch.special.log_ndtr((self.goal.limits - mean) / std).sum(-1)  # type: ignore[no-any-return]
+        return torch.special.log_ndtr((self.goal.limits - mean) / std * self._sharpness).sum(-1)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _sharpness(self) -> Tensor:
+        """A normal overstates the chance of a pass among fails, as the true posterior is cut off there."""
+        limited = self.transforms[self.goal.num_objectives :]
+        return self.X.new_tensor([2.0 if isinstance(each, Probit) else 1.0 for each in limited])
 
     def log_success(self, X: Tensor) -> Tensor:
         """The log probability that a trial does not fail at each row of `X`, which is `… × d`."""

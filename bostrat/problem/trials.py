@@ -101,7 +101,9 @@ class Trial:
     @property
     def results(self) -> dict[str, float | str]:
         """Its `values` as `tell` takes them, with each bound as text such as "<0.1"."""
-        return self.values | {name: f"{side}{self.values[name]!r}" for name, side in self.censored.items()}
+        return self.values | {
+            name: f"{side}{self.values[name]!r}".removesuffix(".0") for name, side in self.censored.items()
+        }
 
     @property
     def label(self) -> str:
@@ -111,8 +113,7 @@ class Trial:
     @property
     def as_typed(self) -> dict[str, float | str]:
         """The values as tables show them, where a bound or a word is its text."""
-        bounds = {name: f"{side}{self.values[name]:.15g}" for name, side in self.censored.items()}
-        return self.values | bounds | self.typed
+        return self.results | self.typed
 
 
 class Recheck(NamedTuple):

@@ -114,7 +114,7 @@ def _unreadable(state: StudyState, problem: Problem) -> Iterator[str]:
             elif objection := outcome.objection(reading):
                 yield f"outcomes.{name}: {reading.value:g} in trial {trial.id} {objection}"
     if state.borrowed and problem.composite_objective:
-        yield f"objectives.{problem.composite_objective}: a formula of outcomes cannot use the borrowed results"
+        yield f"objectives.{problem.composite_objective}: such a formula cannot use borrowed results"
     if problem.safety and (bound := next((each for each in state.trials if each.censored), None)):
         yield f"safety: trial {bound.id} has a bound for a result, but safety limits need numbers"
 

@@ -138,8 +138,8 @@ def test_a_config_borrows_records_and_tables_and_outlives_them(tmp_path):
     assert "typo.csv" in call("check", borrow=["old.csv", "typo.csv"]).stderr
     assert not (tmp_path / "runs").exists()
     assert borrowed("old.jsonl", "old.csv") == {"old.jsonl": 40, "old.csv": 2}
-    table.write_text("a,b,loss\n0.1,0.2,>3\n")
-    assert "row 2, column 'loss': '>3' is not a number" in call("check", borrow=["old.csv"]).stderr
+    table.write_text("a,b,loss\n0.1,0.2,lots\n")
+    assert "row 2, column 'loss': 'lots' is not a number" in call("check", borrow=["old.csv"]).stderr
     table.unlink()
     assert borrowed("old.csv") == {"old.csv": 2}
 
