@@ -67,7 +67,7 @@ class Space:
         self.constrained = tuple(dict.fromkeys(name for each in self.constraints for name in each.names))
         """The parameters that a constraint names."""
         self._by_context = [
-            each for each in self.constraints if self.contexts.keys() & self.free.keys() & each.names
+            each for each in self.constraints if self.contexts.keys() & self.free.keys() & {*each.names}
         ]
         """Those that a row of candidates may meet in one context, and not in another."""
         self._candidates = None if candidates is None else self._index_candidates(candidates)
