@@ -5,6 +5,8 @@ import reprlib
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
+from pydantic import Field
+
 from bostrat.errors import SpecError, remedy
 from bostrat.problem.outcomes import Reading, Side, as_number, past
 from bostrat.problem.parameters import Params
@@ -17,13 +19,13 @@ from bostrat.spec import IF_ANY, Spec
 class Result(Spec):
     """What came of a trial. Its fields are as those of `Trial`."""
 
-    values: dict[str, float] = {}
+    values: dict[str, float] = Field(default_factory=dict)
     failure: str | None = None
     learn: bool = True
     stopped: bool = False
-    censored: Annotated[dict[str, Side], IF_ANY] = {}
-    typed: Annotated[dict[str, str], IF_ANY] = {}
-    notes: Annotated[dict[str, str], IF_ANY] = {}
+    censored: Annotated[dict[str, Side], IF_ANY] = Field(default_factory=dict)
+    typed: Annotated[dict[str, str], IF_ANY] = Field(default_factory=dict)
+    notes: Annotated[dict[str, str], IF_ANY] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
