@@ -121,6 +121,16 @@ def _check_stopping(problem: Problem) -> None:
 def _check_safety(problem: Problem) -> None:
     if problem.safety is None:
         return
+    for name, parameter in problem.parameters.items():
+        if (
+            parameter.context
+            or name in problem.tolerances
+            or (name in problem.hunches and parameter.confidence)
+        ):
+            message = "safety limits allow for no context, tolerance or confidence; remove it"
+            raise SpecError(message, ("parameters", name))
+    if problem.batch_constraints:
+        raise SpecError("safety limits allow for no batch constraints; remove them", ("batch_constraints",))
     if any(problem.all_outcomes[name] != Outcome() for name in problem.criteria):
         message = "safety limits rest on the prior that you declare, and on nothing else; remove this"
         raise SpecError(message, ("outcomes",))

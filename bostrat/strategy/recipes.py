@@ -216,5 +216,5 @@ def recipes_for(problem: Problem) -> list[str]:
 def require_support(strategy: Strategy, problem: Problem, name: str) -> None:
     """Refuse a `problem` that the strategy of this `name` cannot serve, and name the recipes that can."""
     if objection := strategy.objection(problem):
-        able = ", ".join(recipes_for(problem))
+        able = ", ".join(each for each in recipes_for(problem) if each != name)
         raise SpecError(f"{name!r} cannot serve this problem: {objection}. These can: {able}", ("recipe",))

@@ -89,6 +89,8 @@ def test_nothing_is_queued_outside_the_safe_starts():
         bostrat.Study(fields).enqueue({"a": 0.9})
     with pytest.raises(bostrat.SpecError, match="not known to be safe"):
         bostrat.Study(fields | {"parameters": DEFAULTS})
+    with pytest.raises(bostrat.SpecError, match=r"parameters\.a: safety limits allow for no context"):
+        bostrat.Study(fields | {"parameters": {"a": UNIT | {"tolerance": 0.1}, "b": UNIT}})
 
 
 def distance_of_early_trials(confidence):

@@ -140,7 +140,7 @@ SPACES = {
     "shared": ({"parameters": {"a": UNIT, "b": UNIT | {"shared": True}}}, in_square),
 }
 
-DECLARING = ("declared outcomes", "formula", "hunch, context and stock")
+DECLARING = ("declared outcomes", "formula", "hunch, context and stock", "tolerance")
 
 # Each is a goal for `slope`, and the range of `a` that serves it. Without the goal, the best `a` is 1.
 GOALS = {
@@ -232,7 +232,7 @@ def opening(study):
     study.fail(failed, "crashed")
     if study.choice.strategy.name == "bope":
         study.compare(*others[:2])
-    if study.choice.strategy.name == "multitask":
+    if study.choice.strategy.name == "multitask" and not study.problem.formulas:
         study.borrow([trial.params | {"loss": 2 * evaluate(trial.params)["loss"]} for trial in others[1:]])
     return left
 
