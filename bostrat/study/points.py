@@ -150,7 +150,8 @@ def _in_context(
 def _as_measured(problem: Problem, trials: list[Trial]) -> Array:
     """A row of the objectives for each, within their outcomes' bounds."""
     limits = np.array([problem.all_outcomes[name].limits for name in problem.objectives])
-    return np.clip([[trial.values[name] for name in problem.objectives] for trial in trials], *limits.T)
+    values = np.array([[trial.values[name] for name in problem.objectives] for trial in trials])
+    return np.asarray(values.clip(*limits.T))
 
 
 def model_optimum(engine: EngineClient, context: Params) -> Point:
