@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bostrat.problem import Comparison, Params, Problem, Trial
-from bostrat.problem.amendment import covering
+from bostrat.problem.amendment import covering, holding, unchecked
 from bostrat.problem.starts import Queued
 from bostrat.strategy import Compute, Strategy
 
@@ -46,7 +46,7 @@ class Job:
 
     def holding(self, params: Params) -> Job:
         """This job, with some parameters held at these values."""
-        return replace(self, problem=self.problem.holding(params), narrowed=True) if params else self
+        return replace(self, problem=holding(self.problem, params), narrowed=True) if params else self
 
     def sharing(self, batch: Sequence[Params]) -> Job:
         """This job, with the shared parameters held as the first points of a `batch` have them."""
@@ -55,7 +55,7 @@ class Job:
 
     def constrained(self, constraints: Iterable[str]) -> Job:
         """This job, with further constraints on the parameters."""
-        problem = self.problem.updated(constraints=(*self.problem.constraints, *constraints))
+        problem = unchecked(self.problem, constraints=(*self.problem.constraints, *constraints))
         return replace(self, problem=problem, narrowed=True)
 
     def after(

@@ -44,7 +44,7 @@ def inheriting(old: Problem, new: Problem, rows: Sequence[Params]) -> Problem:
 
 def with_recorded_molecules(old: Problem, new: Problem) -> Problem:
     """`new`, with the numbers that `old` has for any of its molecules, whichever RDKit made them."""
-    scales = (getattr(each, "was", None) or each for each in old.parameters.values())
+    scales = (each.unfixed for each in old.parameters.values())
     known = {key: numbers for each in scales for key, numbers in getattr(each, "molecules", {}).items()}
     recalled = {
         name: _replace(each, molecules=each.molecules | known)
@@ -88,6 +88,23 @@ def reread(old: Problem, new: Problem, trial: Trial, added: Params) -> Trial:
     return replace(trial, params=params, suggested=suggested, values=result.values, censored=result.censored)
 
 
+def unchecked(problem: Problem, **changes: Any) -> Problem:
+    """A copy with some fields changed, in the form that they are stored in, for use inside one ask."""
+    return Problem.model_construct(
+        **{name: getattr(problem, name) for name in Problem.model_fields} | changes
+    )
+
+
+def holding(problem: Problem, params: Params) -> Problem:
+    """`problem` with some parameters fixed at these values, and every result encoded as before."""
+    held = {
+        name: Fixed.model_construct(value=value, was=each, when=each.when, context=each.context)
+        for name, value in params.items()
+        if not isinstance(each := problem.parameters[name], Fixed)
+    }
+    return unchecked(problem, parameters=problem.parameters | held) if held else problem
+
+
 def covering(problem: Problem, rows: Sequence[Params]) -> Problem:
     """`problem` with a scale for each fixed parameter that has another value in one of `rows`."""
     scaled = {}
@@ -98,7 +115,7 @@ def covering(problem: Problem, rows: Sequence[Params]) -> Problem:
                 numeric = all(map(is_number, seen))
                 scale = Real(bounds=(min(seen), max(seen))) if numeric else Categorical(values=seen)
                 scaled[name] = _replace(parameter, was=scale)
-    return problem.updated(parameters=problem.parameters | scaled) if scaled else problem
+    return unchecked(problem, parameters=problem.parameters | scaled) if scaled else problem
 
 
 def _distinct(values: Iterable[Any]) -> tuple[Any, ...]:
@@ -114,7 +131,7 @@ def _values_of(name: str, rows: Sequence[Params]) -> Iterator[Any]:
 
 def _inherit_parameter(old: BaseParameter, new: BaseParameter, seen: Iterator[Any]) -> BaseParameter:
     if isinstance(new, Fixed):
-        if isinstance(former := getattr(old, "was", None) or old, Permutation) and not new.was:
+        if isinstance(former := old.unfixed, Permutation) and not new.was:
             return _replace(new, value=former.accept(new.value), was=former)
         return new if new.was else _replace(new, was=_scale(old, new.value))
     if isinstance(new, Ordinal) and not new.text_levels and len(new.values) > 1:

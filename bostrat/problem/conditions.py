@@ -32,7 +32,7 @@ class Condition:
         self._values: list[Any] = []
         self._ranges: list[list[tuple[str, float]]] = []
         """A number must pass every comparison of one of these."""
-        scale = getattr(parent, "was", None) or parent
+        scale = parent.unfixed
         if not _is_value(scale, entries[0]) and _is_value(scale, list(entries)):
             entries = [list(entries)]  # as in `hidden: [64, 64]`, where that list is a category
         for entry in entries:

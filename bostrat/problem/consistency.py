@@ -121,12 +121,8 @@ def _check_stopping(problem: Problem) -> None:
 def _check_safety(problem: Problem) -> None:
     if problem.safety is None:
         return
-    for name, parameter in problem.parameters.items():
-        if (
-            parameter.context
-            or name in problem.tolerances
-            or (name in problem.hunches and parameter.confidence)
-        ):
+    for name in problem.parameters:
+        if name in (*problem.contexts, *problem.tolerances, *problem.stated_hunches):
             message = "safety limits allow for no context, tolerance or confidence; remove it"
             raise SpecError(message, ("parameters", name))
     if problem.batch_constraints:

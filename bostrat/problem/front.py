@@ -59,7 +59,9 @@ def best_observed(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
     """The best measurement, or the front of them, without a model. Under noise it flatters."""
     if problem.explores or not (feasible := counting(problem, trials)):
         return []
-    feasible = [each for each in feasible if not _may_be_far_worse(problem, each)] or feasible
+    feasible = [
+        each for each in feasible if not (each.censored and _may_be_far_worse(problem, each))
+    ] or feasible
     rows = front_rows(utilities(problem, [trial.values for trial in feasible]))
     return [feasible[row] for row in rows[: 1 if len(problem.objectives) == 1 else None]]
 

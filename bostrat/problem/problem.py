@@ -17,7 +17,7 @@ from bostrat.problem.expression import Expression, parse
 from bostrat.problem.formulas import read_formulas
 from bostrat.problem.objective import Objective
 from bostrat.problem.outcomes import Outcome
-from bostrat.problem.parameters import Fixed, Parameter, Params, is_number, plain
+from bostrat.problem.parameters import Parameter, Params, is_number, plain
 from bostrat.problem.requirements import parse_requirements
 from bostrat.problem.rows import as_rows, is_blank
 from bostrat.problem.safety import Limit, Safety, read_limits
@@ -196,6 +196,11 @@ class Problem(Spec):
         return {name: value for name, value in self.defaults.items() if name not in ignored}
 
     @cached_property
+    def stated_hunches(self) -> tuple[str, ...]:
+        """Those of the `hunches` whose confidence is written out."""
+        return tuple(name for name in self.hunches if self.parameters[name].confidence)
+
+    @cached_property
     def starts(self) -> list[Queued]:
         """The settings that are evaluated first: the defaults, and then the rows of `start`."""
         found = []
@@ -230,29 +235,6 @@ class Problem(Spec):
             with located("batch_constraints", position):
                 limits += parse_batch_constraints(text, self.space, self._known_formulas)
         return tuple(limits)
-
-    def updated(self, **changes: Any) -> Problem:
-        """Return a copy with some fields changed, unchecked, for use inside one ask.
-
-        Args:
-            **changes: The new fields, in the form that they are stored in.
-        """
-        return self.model_construct(
-            **{name: getattr(self, name) for name in type(self).model_fields} | changes
-        )
-
-    def holding(self, params: Params) -> Problem:
-        """Return a copy in which some parameters are fixed, and every result is encoded as before.
-
-        Args:
-            params: The value to hold each at.
-        """
-        held = {
-            name: Fixed.model_construct(value=value, was=each, when=each.when, context=each.context)
-            for name, value in params.items()
-            if not isinstance(each := self.parameters[name], Fixed)
-        }
-        return self.updated(parameters=self.parameters | held) if held else self
 
     @cached_property
     def limits(self) -> list[Limit]:

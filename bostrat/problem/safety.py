@@ -91,7 +91,7 @@ def read_limits(requirements: Sequence[Constraint]) -> list[Limit]:
 
 def _closest_levels(parameter: BaseParameter) -> float:
     """In the unit cube. A fixed number that other results differ from counts as a fine grid."""
-    scale = getattr(parameter, "was", None) or parameter
+    scale = parameter.unfixed
     if not isinstance(scale, Categorical):
         return 0.03
     rows = scale.encode(scale.values)
@@ -102,7 +102,7 @@ def _closest_levels(parameter: BaseParameter) -> float:
 def _spans(space: Space) -> Iterator[tuple[str, float]]:
     """The extent of each ordered column, in the units of its lengthscale."""
     for name, parameter in space.parameters.items():
-        scale = getattr(parameter, "was", None) or parameter
+        scale = parameter.unfixed
         if isinstance(scale, Real | Integer):
             low, high = scale.bounds
             yield name, math.log10(high / low) if scale.log else high - low

@@ -159,13 +159,13 @@ class Space:
 
     def is_on(self, name: str, params: Params) -> bool | None:
         """Whether a parameter is in use, given some of the settings; `None` if they do not settle it."""
-        if name not in self.conditions:
-            return True
-        params = {at: each.value for at, each in self.parameters.items() if isinstance(each, Fixed)} | params
-        verdicts = [
-            self.is_on(parent, params) and (params[parent] in values if parent in params else None)
-            for parent, values in self.conditions[name].items()
-        ]
+        verdicts = []
+        for parent, values in self.conditions.get(name, {}).items():
+            switch = self.parameters[parent]
+            known = {parent: switch.value} | params if isinstance(switch, Fixed) else params
+            verdicts.append(
+                self.is_on(parent, params) and (known[parent] in values if parent in known else None)
+            )
         return False if False in verdicts else None if None in verdicts else True
 
     def broken_by(self, params: Params) -> str | None:
@@ -271,11 +271,11 @@ class Space:
     def admits(self, rows: Sequence[Params]) -> list[bool]:
         """Whether each of the settings that were really used lies within the bounds and constraints."""
         if self._candidates is not None:
+            listed = [self._key(params) in self._candidates for params in rows]
+            if not self._by_context:
+                return listed
             broken = self.violations(rows, on_grid=False, among=self._by_context)
-            return [
-                self._key(params) in self._candidates and not rule
-                for params, rule in zip(rows, broken, strict=True)
-            ]
+            return [is_listed and not rule for is_listed, rule in zip(listed, broken, strict=True)]
         return [violation is None for violation in self.violations(rows, on_grid=False)]
 
     def violations(

@@ -136,7 +136,7 @@ def _unsafe_rereadings(old: Problem, new: Problem) -> Iterator[str]:
 
 
 def _lengthscale_unit(parameter: Any) -> object:
-    scale = getattr(parameter, "was", None) or parameter
+    scale = parameter.unfixed
     return scale.values if isinstance(scale, Ordinal) else getattr(scale, "log", False)
 
 

@@ -29,7 +29,7 @@ def as_cell(value: Any) -> Cell:
 
 def as_written(problem: Problem, params: Params) -> Params:
     """Settings for people to read, where an order is text such as "mix > heat > dry"."""
-    scales = ((name, _scale(problem.parameters[name])) for name in params if isinstance(params[name], list))
+    scales = ((name, problem.parameters[name].unfixed) for name in params if isinstance(params[name], list))
     return params | {
         name: each.as_text(params[name]) for name, each in scales if isinstance(each, Permutation)
     }
@@ -90,7 +90,7 @@ class SettingsReader:
             if values
         }
         self._levels = {name: set(filter(is_number, values)) for name, values in listed.items()}
-        ranges = {name for name in listed if isinstance(_scale(space.parameters[name]), Real | Integer)}
+        ranges = {name for name in listed if isinstance(space.parameters[name].unfixed, Real | Integer)}
         numbers = {name: at for name, at in self.positions.items() if self._levels[name] or name in ranges}
         read = [*self.positions.values(), *(numeric := list(numeric))]
         for row, position, _ in table.drop_summaries(read, self._is_category):
@@ -208,7 +208,7 @@ class SettingsReader:
         return nearest if close and is_rounding(shown, nearest, decimals=decimals) else shown
 
     def _range(self, name: str) -> tuple[float, float]:
-        parameter = _scale(self._space.parameters[name])
+        parameter = self._space.parameters[name].unfixed
         numbers = parameter.bounds if isinstance(parameter, Real | Integer) else self._levels[name]
         return min(numbers), max(numbers)
 
@@ -227,11 +227,6 @@ def _six_digits(number: float) -> float:
 
 def listed_values(parameter: BaseParameter) -> tuple[Any, ...]:
     """Those of a parameter that lists them, and otherwise none."""
-    if isinstance(parameter := _scale(parameter), Categorical | Ordinal):
+    if isinstance(parameter := parameter.unfixed, Categorical | Ordinal):
         return parameter.values
     return (parameter.value,) if isinstance(parameter, Fixed) else ()
-
-
-def _scale(parameter: BaseParameter) -> BaseParameter:
-    """What a parameter was before it was fixed."""
-    return parameter.was or parameter if isinstance(parameter, Fixed) else parameter

@@ -48,7 +48,7 @@ class Trait(enum.Enum):
             cls.COMPARED: problem.compared,
             cls.FORMULA: any(name in problem.formulas for name in problem.criteria),
             cls.SCALE: any(np.isfinite(problem.all_outcomes[name].limits).any() for name in problem.criteria),
-            cls.HUNCH: any(problem.parameters[name].confidence for name in problem.hunches),
+            cls.HUNCH: bool(problem.stated_hunches),
             cls.CONTEXT: bool(problem.contexts),
             cls.TOLERANCE: bool(problem.tolerances),
             cls.WEIGHTS: problem.is_weighted,

@@ -14,7 +14,7 @@ from bostrat.errors import SpecError
 from bostrat.spec import Spec
 from bostrat.strategy.part import Part
 
-ENGINE_REVISION = 2
+ENGINE_REVISION = 3
 """Raised with any change to the code that makes proposals, so that a replay can say why it differs."""
 
 VALIDATED_ON = {

@@ -123,7 +123,7 @@ def _recent(step: Step) -> Array:
 
 
 def _pick(step: Step, options: Array) -> Array:
-    if any(step.space.parameters[name].confidence for name in step.problem.hunches):
+    if step.problem.stated_hunches:
         return np.asarray(options[cdist(options, leaning(step, options[:1].copy())).argmin()])
     others = _recent(step)
     if step.strategy.design.name == "random" or not len(others):

@@ -39,6 +39,11 @@ class BaseParameter(Spec):
         return self.default is not MISSING
 
     @property
+    def unfixed(self) -> BaseParameter:
+        """This parameter or, if it has been fixed, what it was before."""
+        return self
+
+    @property
     def middle(self) -> Any:
         """A middling value."""
         return self.decode(self.at(np.array([0.5])))[0]

@@ -44,6 +44,10 @@ class Fixed(BaseParameter):
         return self
 
     @property
+    def unfixed(self) -> BaseParameter:
+        return self.was or self
+
+    @property
     def width(self) -> int:
         return self.was.width if self.was else 0
 
